@@ -1,0 +1,1 @@
+"""State representations that are trained first and then frozen."""

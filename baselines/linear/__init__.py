@@ -1,0 +1,1 @@
+"""Features and solvers for linear value estimates."""

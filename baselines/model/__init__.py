@@ -1,0 +1,1 @@
+"""The parts of a model learned from transitions."""

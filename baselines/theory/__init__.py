@@ -1,0 +1,1 @@
+"""The chain on which leakage has a closed form."""

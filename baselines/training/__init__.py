@@ -1,0 +1,1 @@
+"""The trainer that stacks many runs into one batched network."""

@@ -1,0 +1,9 @@
+"""A policy-evaluation benchmark in which the true value of every state is known."""
+
+import lazy_loader
+
+from .registration import register_environments
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+register_environments()

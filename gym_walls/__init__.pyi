@@ -1,0 +1,17 @@
+from .evaluation.contracts import Diverged as Diverged
+from .evaluation.contracts import UnsupportedData as UnsupportedData
+from .evaluation.dataset import Dataset as Dataset
+from .evaluation.online import OnlineScore as OnlineScore
+from .evaluation.online import Transition as Transition
+from .evaluation.score import Score as Score
+from .evaluation.task import Task as Task
+from .study.runner import benchmark as benchmark
+from .study.sweeps import sweep as sweep
+from .world.generator import generate_layout as generate_layout
+from .world.layout import Layout as Layout
+from .world.layout import Zone as Zone
+from .world.maps import MAPS as MAPS
+from .world.maps import SUITE as SUITE
+from .world.policies import Drift as Drift
+from .world.policies import EpsilonMix as EpsilonMix
+from .world.policies import GoalSeeking as GoalSeeking

@@ -1,0 +1,1 @@
+"""Bridges to Stable-Baselines3 and Minari."""

@@ -1,0 +1,1 @@
+"""Tasks, datasets, scores and the evaluator contracts."""

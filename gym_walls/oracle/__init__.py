@@ -1,0 +1,1 @@
+"""True values and state distributions."""

@@ -1,0 +1,1 @@
+"""Maps and curves as matplotlib figures."""

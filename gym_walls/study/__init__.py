@@ -1,0 +1,1 @@
+"""Many evaluations: the runner, stored results, statistics and the report."""

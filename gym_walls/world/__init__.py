@@ -1,0 +1,1 @@
+"""Layouts, policies and the one transition rule."""
