@@ -1,0 +1,163 @@
+"""Reading a study's folder. ``store.py`` writes it, and docs/benchmarking.md gives the format."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..arrays import Floats, States
+from ..world.layout import Layout
+
+FORMAT_VERSION = 1
+DATABASE = "study.sqlite"
+NOT_RUN = "not run: the study has not finished"
+
+# The table's columns are these, with the swept parameters and then the scores in the two gaps.
+_METHOD = ["run", "task", "gamma", "evaluator", "label"]
+_DATA = ["seed", "episodes", "episode_length"]
+_OUTCOME = ["fit_seconds", "predict_seconds", "stack_size", "privileged", "status", "cause"]
+
+
+@dataclass(frozen=True, eq=False)
+class StoredTask:
+    """A task's (n, 2) evaluation states and their (n,) true values."""
+
+    layout: Layout
+    gamma: float
+    states: States
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The results in a folder, whether or not the study has finished.
+
+    ``table`` has a row for every planned run; one that has not run yet is ``failed``, so that it
+    cannot drop out of a mean unnoticed. Scores are NaN unless the status is ``ok``. ``tuning`` has
+    the same columns, for the runs on tuning seeds. ``parameters`` names the swept columns.
+    ``curves`` has the columns run, updates and msve, which is infinite where a run has diverged.
+    """
+
+    folder: Path
+    table: pd.DataFrame
+    tuning: pd.DataFrame
+    parameters: list[str]
+    curves: pd.DataFrame
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    tasks: dict[str, StoredTask]
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Study:
+        """Read the folder that ``benchmark(out=...)`` or ``gym-walls run`` wrote."""
+        folder = Path(folder).expanduser().absolute()
+        header = read_header(folder)
+        if header is None:
+            raise FileNotFoundError(f"{folder} holds no study ({DATABASE} is missing or empty)")
+        stored = query(folder, "SELECT record, curve FROM runs ORDER BY run")
+        records = [json.loads(record) for record, _ in stored]
+        table, parameters = _tabulate(records, header["scores"], header["parameters"])
+        tuning = np.array([record["tuning"] for record in records])
+        points = [
+            (record["run"], *point)
+            for record, (_, curve) in zip(records, stored, strict=True)
+            for point in json.loads(curve)
+            if not record["tuning"]
+        ]
+        curves = pd.DataFrame(points, columns=["run", "updates", "msve"])
+        return cls(
+            folder=folder,
+            table=table[~tuning].reset_index(drop=True),
+            tuning=table[tuning].reset_index(drop=True),
+            parameters=parameters,
+            curves=curves.astype({"run": int, "updates": int, "msve": float}),
+            settings=header["settings"],
+            versions=header["versions"],
+            tasks=_read_tasks(folder),
+        )
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r}, {len(self.table)} runs)"
+
+    def predictions(self, run: int) -> NDArray[np.float32] | None:
+        """(n,) a run's final predictions at its task's states, or None if it has no score."""
+        stored = self._cell("predictions", run)
+        return None if stored is None else np.frombuffer(stored, "<f4")
+
+    def profiles(self, run: int) -> dict[str, list[float]]:
+        """The array fields of a run's score; empty if it has no score."""
+        profiles: dict[str, list[float]] = json.loads(self._cell("profiles", run))
+        return profiles
+
+    def traceback(self, run: int) -> str:
+        """Where a run raised its exception; empty if it raised none."""
+        return str(self._cell("traceback", run))
+
+    def _cell(self, column: str, run: int) -> Any:
+        rows = query(self.folder, f"SELECT {column} FROM runs WHERE run = ?", int(run))
+        if not rows:
+            raise KeyError(f"this study has no run {run}")
+        return rows[0][0]
+
+
+def query(folder: Path, statement: str, *arguments: object) -> list[Any]:
+    """The rows that one SQL statement selects from a folder's database."""
+    path = folder / DATABASE
+    try:
+        # Not read-only, since the first reader after a kill rolls the unfinished write back.
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=60)) as database:
+            return database.execute(statement, arguments).fetchall()
+    except sqlite3.DatabaseError as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+
+
+def read_header(folder: Path) -> dict[str, Any] | None:
+    """The format, settings, versions and column names, or None if no study was ever recorded."""
+    if not (folder / DATABASE).is_file() or not query(folder, "SELECT name FROM sqlite_master"):
+        return None
+    header = {key: json.loads(value) for key, value in query(folder, "SELECT * FROM header")}
+    if header.get("format") != FORMAT_VERSION:
+        raise ValueError(
+            f"{folder} is in results format {header.get('format')}, and this version of gym-walls "
+            f"reads format {FORMAT_VERSION}"
+        )
+    return header
+
+
+def _read_tasks(folder: Path) -> dict[str, StoredTask]:
+    return {
+        label: StoredTask(
+            layout=Layout.from_json(layout),
+            gamma=gamma,
+            states=np.frombuffer(states, "<f4").reshape(-1, 2),
+            values=np.frombuffer(values, "<f8"),
+        )
+        for label, layout, gamma, states, values in query(
+            folder, "SELECT * FROM tasks ORDER BY rowid"
+        )
+    }
+
+
+def _tabulate(
+    records: list[dict[str, Any]], scores: list[str], parameters: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    taken = {*_METHOD, *_DATA, *scores, *_OUTCOME}
+    columns = {name: f"param_{name}" if name in taken else name for name in parameters}
+    rows = [
+        record
+        | record["score"]
+        | {columns[name]: value for name, value in record["parameters"].items()}
+        for record in records
+    ]
+    table = pd.DataFrame(rows, columns=[*_METHOD, *columns.values(), *_DATA, *scores, *_OUTCOME])
+    numbers = [*scores, "fit_seconds", "predict_seconds"]
+    return table.astype(dict.fromkeys(numbers, float)), list(columns.values())
