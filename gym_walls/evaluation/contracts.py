@@ -46,7 +46,10 @@ def layout_argument(method: object, layout: Layout | None) -> dict[str, Layout]:
 
 
 def fit_all(
-    method: Callable[..., Any], datasets: Sequence[Dataset], seeds: Sequence[int], layout: Layout | None
+    method: Callable[..., Any],
+    datasets: Sequence[Dataset],
+    seeds: Sequence[int],
+    layout: Layout | None,
 ) -> Any:
     """Fit ``method`` to each dataset, stacked if it can be, and return what ``fit_many`` would."""
     extra = layout_argument(method, layout)

@@ -67,7 +67,8 @@ class Dataset:
         ends = self.terminated | self.truncated
         jumps = self.next_states[:-1] != self.states[1:]
         faults = {
-            f"actions must be 0 to {N_ACTIONS - 1}": (self.actions < 0) | (self.actions >= N_ACTIONS),
+            f"actions must be 0 to {N_ACTIONS - 1}": (self.actions < 0)
+            | (self.actions >= N_ACTIONS),
             "behavior_probs must be above 0 and at most 1": (self.behavior_probs <= 0)
             | (self.behavior_probs > 1),
             "target_probs must be 0 to 1": (self.target_probs < 0) | (self.target_probs > 1),
@@ -207,9 +208,13 @@ def _column(name: str, values: ArrayLike, dtype: type[np.generic], shape: tuple[
         column = given.astype(dtype, copy=False)
     if column.dtype.kind == "f":
         if not np.isfinite(column).all():
-            raise ValueError(f"{name} is not finite (row {np.argwhere(~np.isfinite(column))[0, 0]})")
+            raise ValueError(
+                f"{name} is not finite (row {np.argwhere(~np.isfinite(column))[0, 0]})"
+            )
     elif column is not given and (column != given).any():
-        raise ValueError(f"{name} must hold {column.dtype} values (row {(column != given).argmax()})")
+        raise ValueError(
+            f"{name} must hold {column.dtype} values (row {(column != given).argmax()})"
+        )
     return frozen(column)
 
 

@@ -1,0 +1,27 @@
+"""Checks on the plain numbers that users pass in."""
+
+import math
+from numbers import Integral, Real
+
+
+def whole_number(name: str, value: object, minimum: int = 1) -> int:
+    """``value`` as an int of at least ``minimum``, or an error that names it."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
+    return int(value)
+
+
+def finite_number(name: str, value: object) -> float:
+    """``value`` as a finite float, or an error that names it."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, got {value!r}")
+    return float(value)
+
+
+def finite_point(name: str, value: object) -> tuple[float, float]:
+    """``value`` as a finite (x, y) pair, or an error that names it."""
+    try:
+        x, y = value  # type: ignore[misc]
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a pair (x, y), got {value!r}") from None
+    return finite_number(name, x), finite_number(name, y)  # type: ignore[has-type]

@@ -1,0 +1,167 @@
+"""A layout, a discount and a policy: the problem that an evaluator solves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, States, frozen
+from ..checks import finite_number
+from ..world.dynamics import dynamics_of
+from ..world.layout import Layout
+from ..world.maps import LayoutSpec, published_name, resolve_layout
+from ..world.policies import Policy
+from .collection import collect
+from .dataset import Dataset
+
+if TYPE_CHECKING:
+    from ..oracle.oracle import Oracle
+    from ..oracle.rollouts import Estimate
+    from .online import OnlineScore
+    from .score import Score, Scorer
+
+MAX_GAMMA = 0.9999
+
+# None stands for the task's own policy here, so the uniform policy has a name.
+PolicyChoice: TypeAlias = Policy | Literal["uniform"] | None
+
+
+class Task:
+    """Policy evaluation on one layout, with the right answer known.
+
+    ``layout`` is a map's name, a Gymnasium id, a ``Layout`` or a layout file. ``policy`` maps
+    (n, 2) states to (n, 360) probabilities and must not change while the task is in use; None is
+    uniform. True values are solved on first use and then kept.
+    """
+
+    def __init__(
+        self,
+        layout: LayoutSpec,
+        gamma: float = 0.99,
+        policy: Policy | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._layout = resolve_layout(layout)
+        self._gamma = finite_number("gamma", gamma)
+        if not 0 <= self._gamma <= MAX_GAMMA:
+            raise ValueError(f"gamma must be between 0 and {MAX_GAMMA}, got {gamma}")
+        if policy is not None and not callable(policy):
+            raise TypeError(f"policy must be a function of states or None, got {policy!r}")
+        self._policy = policy
+        self.name = name or _default_name(layout)
+        # Keyed by identity, as policies need not be hashable; holding each keeps its id unique.
+        self._states: dict[int, tuple[Policy | None, States]] = {}
+        self._scorers: dict[int, Scorer] = {}
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
+
+    @property
+    def gamma(self) -> float:
+        return self._gamma
+
+    @property
+    def policy(self) -> Policy | None:
+        return self._policy
+
+    def __repr__(self) -> str:
+        return f"Task({self.name!r}, gamma={self.gamma}, policy={self.policy!r})"
+
+    def __reduce__(self) -> tuple[Callable[..., Task], tuple[Any, ...]]:
+        return Task, (self.layout, self.gamma, self.policy, self.name)
+
+    @cached_property
+    def _oracle(self) -> Oracle:
+        from ..oracle.oracle import Oracle
+
+        return Oracle(dynamics_of(self.layout), self.gamma, self.policy)
+
+    def value(self, states: ArrayLike) -> Floats:
+        """(n,) true values at (n, 2) free states. Inside a terminal zone the value is 0."""
+        points = dynamics_of(self.layout).require_free(states)
+        return self._oracle.value(points)
+
+    def q_values(self, states: ArrayLike) -> Floats:
+        """(n, 360) true action values at (n, 2) free states."""
+        points = dynamics_of(self.layout).require_free(states)
+        return self._oracle.q_values(points)
+
+    def rollout_value(self, states: ArrayLike, rollouts: int = 1000, seed: int = 0) -> Estimate:
+        """The paper's estimate at (n, 2) free states: (n,) mean returns and standard errors."""
+        from ..oracle.rollouts import rollout_values
+
+        dynamics = dynamics_of(self.layout)
+        points = dynamics.require_free(states)
+        return rollout_values(dynamics, self.gamma, self.policy, points, rollouts, seed)
+
+    @cached_property
+    def oracle_error(self) -> float:
+        """The RMS error of :meth:`value` over the evaluation states, measured on first use."""
+        return self._oracle.error(self.evaluation_states())
+
+    def evaluation_states(self, weighting: PolicyChoice = None) -> States:
+        """(n, 2) the fixed, equally weighted states on which estimates are scored.
+
+        They follow the visits that a policy, by default the task's, makes in one 2,000-step episode.
+        """
+        from ..oracle.visits import visited_states
+
+        policy = self._choose(weighting)
+        if id(policy) not in self._states:
+            count = 16_384 if self.policy is None else 2_048
+            self._states[id(policy)] = policy, frozen(visited_states(self.layout, policy, count))
+        return self._states[id(policy)][1]
+
+    def collect(
+        self,
+        episodes: int = 100,
+        episode_length: int = 2000,
+        seed: int = 0,
+        behavior: PolicyChoice = None,
+    ) -> Dataset:
+        """Gather transitions under the task's policy, or under ``behavior`` for off-policy data."""
+        policies = self.policy, self._choose(behavior)
+        return collect(self.layout, self.gamma, *policies, episodes, episode_length, seed)
+
+    def scorer(self, weighting: PolicyChoice = None) -> Scorer:
+        """All the truth that scoring needs, computed once for each weighting."""
+        from .score import Scorer
+
+        key = id(self._choose(weighting))
+        if key not in self._scorers:
+            states = self.evaluation_states(weighting)
+            own = key == id(self.policy)
+            build = partial(Scorer, layout=self.layout, gamma=self.gamma, policy=self.policy)
+            error = self.oracle_error if own else self._oracle.error(states)
+            self._scorers[key] = build(states=states, value=self.value, oracle_error=error)
+        return self._scorers[key]
+
+    def score(self, predict: Any, weighting: PolicyChoice = None) -> Score:
+        """Score ``predict``, from (n, 2) states to (n,) values, against the truth."""
+        return self.scorer(weighting).score(predict)
+
+    def score_online(self, learner: Any, **options: Any) -> OnlineScore:
+        """Score a learner at each state that it visits, before it learns from that state."""
+        from .online import score_online
+
+        return score_online(self, learner, **options)
+
+    def _choose(self, choice: PolicyChoice) -> Policy | None:
+        if choice is None:
+            return self.policy
+        if callable(choice):
+            return choice
+        if isinstance(choice, str) and choice == "uniform":
+            return None
+        raise ValueError(f"expected a policy, 'uniform' or None, got {choice!r}")
+
+
+def _default_name(spec: LayoutSpec) -> str:
+    if isinstance(spec, Layout) or str(spec).lstrip().startswith("{"):
+        return "custom"
+    return published_name(spec) or Path(spec).stem

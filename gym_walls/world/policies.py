@@ -1,0 +1,153 @@
+"""Policies: functions from (n, 2) states to (n, 360) action probabilities. None is uniform."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..arrays import Floats, Ints, States, as_floats, frozen
+from ..checks import finite_number, finite_point
+from ..compiled import kernel
+
+Policy: TypeAlias = Callable[[States], Any]
+
+N_ACTIONS = 360
+_ANGLES = np.deg2rad(np.arange(N_ACTIONS))
+HEADINGS: Floats = frozen(np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1))  # (360, 2)
+SUM_TOLERANCE = 1e-4  # room for a float32 softmax
+
+
+def action_probabilities(policy: Policy | None, states: States) -> Floats:
+    """(n, 360) the policy at (n, 2) states, checked, with rows that sum to 1."""
+    shape = (len(states), N_ACTIONS)
+    if policy is None or len(states) == 0:
+        return np.broadcast_to(1 / N_ACTIONS, shape)
+    given = as_floats(policy(np.array(states, dtype=np.float32)))
+    if given.shape != shape:
+        raise ValueError(
+            f"the policy must return probabilities of shape {shape}, got {given.shape}"
+        )
+    totals = given.sum(axis=1)
+    if not (np.abs(totals - 1).max() <= SUM_TOLERANCE and given.min() >= 0):
+        faults = {
+            "are not finite": ~np.isfinite(totals),
+            "include a negative one": (given < 0).any(axis=1),
+            "do not sum to 1": np.abs(totals - 1) > SUM_TOLERANCE,
+        }
+        fault, row = next((fault, rows.argmax()) for fault, rows in faults.items() if rows.any())
+        raise ValueError(
+            f"the policy's probabilities at state {tuple(states[row].tolist())} {fault} "
+            f"(their sum is {totals[row]:g})"
+        )
+    probabilities: Floats = np.multiply(given, 1 / totals[:, None], order="C")
+    return probabilities
+
+
+def sample_actions(
+    policy: Policy | None, states: States, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """(n,) actions drawn at (n, 2) states, and the (n,) chance of each."""
+    draws = rng.random(len(states))
+    if policy is None:
+        draws *= N_ACTIONS
+        actions = draws.astype(np.int64)
+        draws.fill(1 / N_ACTIONS)
+        return actions, draws
+    probabilities = action_probabilities(policy, states)
+    actions = pick_columns(probabilities, draws)
+    return actions, probabilities[np.arange(len(states)), actions]
+
+
+@kernel
+def pick_columns(weights: Floats, draws: Floats) -> Ints:
+    """(n,) where the running sum of each row of (n, k) weights passes its draw; never a zero."""
+    picks = np.zeros(len(weights), dtype=np.int64)
+    for row in range(len(weights)):
+        total = 0.0
+        for column in range(weights.shape[1]):
+            if weights[row, column] > 0:
+                picks[row] = column
+                total += weights[row, column]
+                if total > draws[row]:
+                    break
+    return picks
+
+
+def nearest_heading(directions: Floats) -> Ints:
+    """(...,) the action nearest to each of (..., 2) directions. The zero vector is action 0."""
+    x, y = directions[..., 0] + 0.0, directions[..., 1]  # adding 0 clears the sign of -0
+    return np.asarray(np.rint(np.degrees(np.arctan2(y, x))).astype(np.int64) % N_ACTIONS)
+
+
+def _softmax(logits: Floats) -> Floats:
+    logits -= logits.max(axis=-1, keepdims=True)
+    weights = np.exp(logits, out=logits)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
+@dataclass(frozen=True)
+class Drift:
+    """Prefers ``heading``, in degrees: chances are proportional to exp(strength · cos(angle off))."""
+
+    heading: float = 0.0
+    strength: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "heading", finite_number("heading", self.heading))
+        object.__setattr__(self, "strength", finite_number("strength", self.strength))
+
+    def __call__(self, states: States) -> Floats:
+        row = _softmax(self.strength * np.cos(_ANGLES - np.deg2rad(self.heading)))
+        return np.tile(row, (len(states), 1))
+
+
+@dataclass(frozen=True)
+class GoalSeeking:
+    """Heads for ``goal`` in a straight line, walls or not.
+
+    Chances are proportional to exp(cos(angle off) / temperature); 0 is deterministic.
+    """
+
+    goal: tuple[float, float]
+    temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "goal", finite_point("goal", self.goal))
+        object.__setattr__(self, "temperature", finite_number("temperature", self.temperature))
+        if self.temperature < 0:
+            raise ValueError(f"temperature must not be negative, got {self.temperature}")
+
+    def __call__(self, states: States) -> Floats:
+        offsets = np.asarray(self.goal) - states
+        if self.temperature == 0:
+            return one_hot(nearest_heading(offsets))
+        bearings = np.arctan2(offsets[:, 1], offsets[:, 0])
+        pull = np.stack([np.cos(bearings), np.sin(bearings)], axis=1) / self.temperature
+        return _softmax(pull @ HEADINGS.T)
+
+
+@dataclass(frozen=True)
+class EpsilonMix:
+    """Follows ``policy``, but acts uniformly at random with chance ``epsilon``."""
+
+    policy: Policy
+    epsilon: float = 0.1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "epsilon", finite_number("epsilon", self.epsilon))
+        if not 0 <= self.epsilon <= 1:
+            raise ValueError(f"epsilon must be between 0 and 1, got {self.epsilon}")
+
+    def __call__(self, states: States) -> Floats:
+        mixed = (1 - self.epsilon) * action_probabilities(self.policy, states)
+        mixed += self.epsilon / N_ACTIONS
+        return mixed
+
+
+def one_hot(actions: Ints) -> Floats:
+    """(n, 360) the probabilities of taking (n,) actions for certain."""
+    probabilities = np.zeros((len(actions), N_ACTIONS))
+    probabilities[np.arange(len(actions)), actions] = 1
+    return probabilities

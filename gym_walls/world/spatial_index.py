@@ -1,0 +1,65 @@
+"""Packs a layout into the two arrays that the kernels read."""
+
+import numpy as np
+import shapely
+
+from ..arrays import Floats, Ints
+from .kernels import FIRST_LIST_ROW, GRID_ROW, MARGIN_ROW, Cells
+from .layout import Layout
+
+CELLS_PER_STEP = 6
+MAX_CELLS_PER_SIDE = 512
+MAX_LISTED = 20_000_000
+
+
+def pack(layout: Layout, moves: Floats) -> tuple[Floats, Cells]:
+    """The ``table`` and ``cells`` described in :mod:`.kernels`, for (360, 2) moves."""
+    step = layout.step_length
+    low, high = np.array(layout.bounds[:2]) - step, np.array(layout.bounds[2:]) + step
+    size = max(step / CELLS_PER_STEP, (high - low).max() / MAX_CELLS_PER_SIDE)
+    columns, rows = np.ceil((high - low) / size).astype(int)
+    centers = low + size * (np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
+    tree = shapely.STRtree(shapely.points(centers))
+    # Half a cell's diagonal, and room for float32 rounding, which a layout keeps to step / 1000.
+    slack = 0.7072 * size + step / 500
+
+    segments = layout.segments
+    lines = shapely.linestrings(segments.reshape(-1, 2, 2))
+    is_point = (segments[:, :2] == segments[:, 2:]).all(axis=1)
+    shapes = np.where(is_point, shapely.points(segments[:, :2]), lines)
+    listed_segments, segment_starts = _cell_lists(
+        tree, shapes, np.full(len(shapes), step / 2 + slack)
+    )
+
+    zones = np.array(
+        [(*z.center, -(z.radius**2) if z.terminal else z.radius**2, z.reward) for z in layout.zones]
+    ).reshape(-1, 4)
+    reach = np.sqrt(np.abs(zones[:, 2])) + slack
+    listed_zones, zone_starts = _cell_lists(tree, np.asarray(shapely.points(zones[:, :2])), reach)
+
+    header = np.zeros((FIRST_LIST_ROW, 4))
+    header[:GRID_ROW, :2] = moves
+    header[GRID_ROW] = (*low, 1 / size, columns)
+    longest = shapely.length(lines).max() + 2 * (step + slack)
+    header[MARGIN_ROW, 0] = 1e-13 * longest**2
+    table = np.concatenate([header, segments[listed_segments], zones[listed_zones]])
+    starts = np.stack([segment_starts, zone_starts + len(listed_segments)], axis=1)
+    return table, (starts + FIRST_LIST_ROW).astype(np.uint32)
+
+
+def _cell_lists(tree: shapely.STRtree, shapes: np.ndarray, reach: Floats) -> tuple[Ints, Ints]:
+    """The shapes within ``reach`` of each cell's centre, cell by cell, and where each list starts."""
+    found, total = [np.empty((2, 0), dtype=np.int64)], 0
+    for first in range(0, len(shapes), 64):
+        part = slice(first, first + 64)
+        pairs = tree.query(shapes[part], predicate="dwithin", distance=reach[part])
+        found.append(pairs + np.array([[first], [0]]))
+        total += pairs.shape[1]
+        if total > MAX_LISTED:
+            raise ValueError(
+                "the layout is too intricate: its long walls or wide zones pass through more than "
+                f"{MAX_LISTED:,} cells of the spatial index in all"
+            )
+    shape_ids, cell_ids = np.concatenate(found, axis=1)
+    counts = np.bincount(cell_ids, minlength=len(tree))
+    return shape_ids[np.argsort(cell_ids, kind="stable")], np.append(0, np.cumsum(counts))
