@@ -1,1 +1,18 @@
-"""The trainer that stacks many runs into one batched network."""
+"""One trainer for every neural baseline, which stacks many runs into one batched network."""
+
+from .embedding import EmbeddingTrainer
+from .model import Batch, Model, Parts
+from .network import Network
+from .run import Columns, Run
+from .value import ValueTrainer
+
+__all__ = [
+    "Batch",
+    "Columns",
+    "EmbeddingTrainer",
+    "Model",
+    "Network",
+    "Parts",
+    "Run",
+    "ValueTrainer",
+]

@@ -1,0 +1,39 @@
+"""A run's named networks and arrays, to and from a flat list of tensors."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .network import Network
+
+Parts: TypeAlias = dict[str, Any]  # name -> Network, array or number
+Model: TypeAlias = SimpleNamespace  # the same by attribute, each a Network or a tensor
+Batch: TypeAlias = SimpleNamespace  # one minibatch: a (batch_size, ...) tensor per column
+
+
+def tensors_of(parts: Mapping[str, Any]) -> list[Tensor]:
+    """Every tensor in ``parts``, in order."""
+    return [
+        tensor
+        for part in parts.values()
+        for tensor in (
+            part.tensors if isinstance(part, Network) else [torch.as_tensor(part).float()]
+        )
+    ]
+
+
+def model_from(template: Mapping[str, Any], tensors: Iterable[Tensor]) -> Model:
+    """A model with the structure of ``template`` that holds ``tensors``."""
+    supply = iter(tensors)
+    return Model(
+        **{
+            name: replace(part, tensors=tuple(next(supply) for _ in part.tensors))
+            if isinstance(part, Network)
+            else next(supply)
+            for name, part in template.items()
+        }
+    )

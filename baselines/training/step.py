@@ -1,0 +1,97 @@
+"""The one training step: a loss, its gradient and Adam, for a stack of runs at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from .model import Batch, Parts, model_from, tensors_of
+
+if TYPE_CHECKING:
+    from .trainer import Trainer
+
+
+class Step:
+    """One update of ``runs`` models shaped like ``template``, from minibatches of ``columns``.
+
+    The trainer's loss is written for one run and vmapped, so it cannot mix two runs. The weights
+    of all runs lie in one flat tensor, which makes Adam a single pass.
+    """
+
+    def __init__(
+        self, trainer: Trainer, template: Parts, runs: int, columns: Sequence[str]
+    ) -> None:
+        self._trainer, self._template, self._columns = trainer, template, columns
+        self._shapes = [(runs, *tensor.shape) for tensor in tensors_of(template)]
+        self._sizes = [runs * tensor.numel() for tensor in tensors_of(template)]
+
+    def unflatten(self, weights: Tensor) -> list[Tensor]:
+        """A (runs, ...) view of ``weights`` for each of the model's tensors."""
+        pieces = weights.split_with_sizes(self._sizes)
+        return [piece.view(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
+
+    def __call__(
+        self, weights: Tensor, mean: Tensor, square: Tensor, schedule: Tensor, *batch: Tensor
+    ) -> None:
+        """Update the flat ``weights`` and Adam's two moments in place.
+
+        ``schedule`` is a row of :func:`adam_schedule`. Each of ``batch`` is (runs, ..., rows).
+        """
+        with torch.enable_grad():
+            tensors = [tensor.requires_grad_() for tensor in self.unflatten(weights.detach())]
+            losses = torch.vmap(self._loss)(tensors, batch)
+            gradient = flatten(torch.autograd.grad(losses.sum(), tensors, materialize_grads=True))
+        update, step_size, epsilon = schedule.unbind()
+        new_mean = self._trainer.beta1 * mean + (1 - self._trainer.beta1) * gradient
+        new_square = self._trainer.beta2 * square + (1 - self._trainer.beta2) * gradient * gradient
+        moved = weights - step_size * new_mean / (new_square.sqrt() + epsilon)
+        if self._trainer.has_hook:
+            moved = flatten(torch.vmap(self._hook, (0, None))(self.unflatten(moved), update))
+        mean.copy_(new_mean)
+        square.copy_(new_square)
+        weights.copy_(moved)
+
+    def _loss(self, tensors: list[Tensor], batch: tuple[Tensor, ...]) -> Tensor:
+        rows_first = [column.movedim(-1, 0) for column in batch]
+        loss = self._trainer.loss(
+            model_from(self._template, tensors),
+            Batch(**dict(zip(self._columns, rows_first, strict=True))),
+        )
+        if loss.shape not in [(), (self._trainer.batch_size,)]:
+            raise ValueError(
+                f"loss() must return one number, or one for each of the {self._trainer.batch_size}"
+                f" rows, got shape {tuple(loss.shape)}"
+            )
+        return loss.mean()
+
+    def _hook(self, tensors: list[Tensor], update: Tensor) -> list[Tensor]:
+        model = model_from(self._template, tensors)
+        self._trainer.after_update(model, update)
+        changed = tensors_of({name: getattr(model, name) for name in self._template})
+        same_shapes = [new.shape for new in changed] == [old.shape for old in tensors]
+        if not same_shapes or vars(model).keys() != self._template.keys():
+            raise ValueError(
+                f"after_update() may only replace {', '.join(self._template)}, keeping their "
+                "shapes; declare any other part in initialize()"
+            )
+        return changed
+
+
+def flatten(tensors: Sequence[Tensor]) -> Tensor:
+    """The inverse of :meth:`Step.unflatten`."""
+    return torch.cat([tensor.reshape(-1) for tensor in tensors])
+
+
+def adam_schedule(trainer: Trainer, done: int, count: int) -> Tensor:
+    """(count, 3): the number, step size and epsilon of each update after the first ``done``.
+
+    Adam's bias corrections are folded in. The learning rate reaches the step as data, so one
+    compiled step serves a whole sweep.
+    """
+    update = torch.arange(done + 1, done + count + 1, dtype=torch.float64)
+    root = (1 - trainer.beta2**update).sqrt()
+    step_size = trainer.learning_rate * root / (1 - trainer.beta1**update)
+    return torch.stack([update, step_size, trainer.epsilon * root], dim=1).float()
