@@ -54,7 +54,7 @@ class PinnedChain:
     @property
     def best_fit(self) -> Floats:
         """(states,) the allowed estimate nearest the truth, where Monte Carlo settles."""
-        return self.alpha * np.eye(1, self.states)[0]
+        return np.append(self.alpha, np.zeros(self.states - 1))
 
     @property
     def transitions(self) -> Floats:
