@@ -1,0 +1,177 @@
+"""Layouts, trajectories and value functions as pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.patches import Circle
+from matplotlib.patheffects import withStroke
+from numpy.typing import ArrayLike
+from shapely.plotting import patch_from_polygon
+
+from ..arrays import Floats, as_states
+from ..world.layout import Layout
+from .raster import Raster, column_of
+from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
+
+if TYPE_CHECKING:
+    from ..evaluation.dataset import Dataset
+    from ..evaluation.task import Task
+
+VALUE_COLORS = "viridis"
+ERROR_COLORS = "RdBu_r"
+GAIN, LOSS = "#f2b705", "#c2255c"
+MAX_COLUMNS = 4
+
+
+def draw_layout(ax: Axes, layout: Layout, *, fill_zones: bool = True) -> None:
+    """Draw the floor, walls and zones, and fit the axes to them. Terminal zones get a cross."""
+    for room in _parts(layout.arena):
+        ax.add_patch(patch_from_polygon(room, facecolor=FLOOR, linewidth=0, zorder=0))
+        outline = patch_from_polygon(room, fill=False, edgecolor=INK, linewidth=1.4, zorder=4)
+        ax.add_patch(outline).set_clip_on(False)
+    holes = [shapely.Polygon(ring) for room in _parts(layout.arena) for ring in room.interiors]
+    solid = shapely.union_all([shapely.Polygon(room.exterior) for room in _parts(layout.arena)])
+    inside = [hole.difference(layout.arena) for hole in holes]
+    for part in _parts([*inside, *(wall.intersection(solid) for wall in layout.walls)]):
+        if isinstance(part, shapely.Polygon):
+            ax.add_patch(patch_from_polygon(part, color=INK, linewidth=0.9, zorder=4))
+        else:
+            x, y = shapely.get_coordinates(part).T
+            ax.plot(x, y, "-" if len(x) > 1 else ".", color=INK, linewidth=2, zorder=4)
+
+    halo = [] if fill_zones else [withStroke(linewidth=2.2, foreground="white")]
+    for zone in layout.zones:
+        color = (GAIN if zone.reward >= 0 else LOSS) if fill_zones else "none"
+        edge: dict[str, Any] = {"linewidth": 0.9, "zorder": 3, "path_effects": halo}
+        ax.add_patch(Circle(zone.center, zone.radius, facecolor=color, edgecolor=INK, **edge))
+        if zone.terminal:
+            (x, y), arm = zone.center, zone.radius / np.sqrt(2)
+            for rise in (arm, -arm):
+                ax.plot([x - arm, x + arm], [y - rise, y + rise], color=INK, **edge)
+
+    x0, y0, x1, y1 = layout.bounds
+    ax.set(xlim=(x0, x1), ylim=(y0, y1), aspect="equal")
+    ax.set_axis_off()
+
+
+def draw_field(
+    ax: Axes, layout: Layout, states: ArrayLike | Raster, values: ArrayLike, **options: Any
+) -> AxesImage:
+    """Draw (n,) ``values`` at scattered (n, 2) ``states``, under the layout.
+
+    Colour never crosses a wall, and space with no state nearby stays blank. To draw many fields on
+    the same states, pass one ``Raster(layout, states)`` as ``states``. ``options`` (``cmap``,
+    ``vmin``, ``vmax``, ``norm``) go to ``imshow``, whose result is returned for a colour bar.
+    """
+    raster = states if isinstance(states, Raster) else Raster(layout, states)
+    defaults: dict[str, Any] = {"cmap": VALUE_COLORS, "interpolation": "nearest", "zorder": 1}
+    image = ax.imshow(
+        raster.image(values), origin="lower", extent=raster.extent, **(defaults | options)
+    )
+    draw_layout(ax, layout, fill_zones=False)
+    return image
+
+
+def draw_trajectories(ax: Axes, data: Dataset, *, episodes: int = 6, steps: int = 300) -> None:
+    """Draw the first ``steps`` of the first ``episodes``, each from a dot at its start."""
+    lengths = data.episode_lengths[:episodes]
+    for index, (end, length) in enumerate(zip(data.episode_ends, lengths, strict=False)):
+        first = end + 1 - length
+        path = np.vstack([data.states[first], data.next_states[first : first + min(length, steps)]])
+        color = COLORS[index % len(COLORS)]
+        ax.plot(*path.T, color=color, linewidth=0.7, alpha=0.8, zorder=2)
+        ax.plot(*path[0], "o", color=color, markersize=5, markeredgecolor="white", zorder=3)
+
+
+def task_figure(task: Task, data: Dataset) -> Figure:
+    """A few of the dataset's trajectories beside the task's true values."""
+    width, height = _panel_size(task.layout, 4.4)
+    figure = new_figure(2 * width + 1.0, height + 0.8)
+    walks, truth = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+    draw_trajectories(walks, data)
+    draw_layout(walks, task.layout)
+    set_title(walks, "Trajectories")
+    scorer = task.scorer()
+    _add_colorbar(truth, draw_field(truth, task.layout, scorer.states, scorer.values), "value")
+    set_title(truth, f"True value, γ = {task.gamma:g}")
+    figure.suptitle(task.name, color=INK, fontweight="bold", **PLAIN_TEXT)
+    return figure
+
+
+def comparison_figure(
+    layout: Layout, states: ArrayLike, truth: ArrayLike, predictions: Mapping[str, ArrayLike]
+) -> Figure:
+    """The (n,) true values at (n, 2) ``states``, and each labelled estimate above its error.
+
+    All values share one colour scale, and all errors another.
+    """
+    n = len(as_states(states))
+    truth = column_of(truth, n)
+    estimates = {label: column_of(values, n) for label, values in predictions.items()}
+    errors = [estimate - truth for estimate in estimates.values()]
+    value_scale, error_scale = _scales(truth, errors)
+    raster = Raster(layout, states)
+
+    blocks = -(-(len(estimates) + 1) // MAX_COLUMNS)
+    columns = -(-(len(estimates) + 1) // blocks)
+    width, height = _panel_size(layout, 3.2)
+    figure = new_figure(columns * width + 0.9, 2 * blocks * (height + 0.32))
+    grid = figure.add_gridspec(2 * blocks, columns)
+
+    for index in range(len(estimates) + 1):
+        block, column = divmod(index, columns)
+        above, below = (figure.add_subplot(grid[2 * block + row, column]) for row in (0, 1))
+        if index == 0:
+            value_image = draw_field(above, layout, raster, truth, norm=value_scale)
+            set_title(above, "True value")
+            draw_layout(below, layout)
+            set_title(below, "Walls and rewards")
+            continue
+        label, error = list(estimates)[index - 1], errors[index - 1]
+        draw_field(above, layout, raster, estimates[label], norm=value_scale)
+        set_title(above, label)
+        error_image = draw_field(below, layout, raster, error, norm=error_scale, cmap=ERROR_COLORS)
+        set_title(below, f"Error (MSVE {np.mean(error**2):.3g})")
+        if column == columns - 1 or index == len(estimates):
+            _add_colorbar(above, value_image, "value", extend="both")
+            _add_colorbar(below, error_image, "estimate − truth", extend="both")
+    return figure
+
+
+def _scales(truth: Floats, errors: list[Floats]) -> tuple[Normalize, Normalize]:
+    """The truth's range, and an error range that one wild estimate cannot wash out."""
+    span = float(np.ptp(truth)) or 1.0
+    sizes = [np.quantile(np.abs(np.nan_to_num(error)), 0.99) for error in errors]
+    limit = min(float(max(sizes, default=0)), span) or span
+    return Normalize(truth.min(), truth.min() + span), Normalize(-limit, limit)
+
+
+def _add_colorbar(ax: Axes, image: AxesImage, label: str, **options: Any) -> None:
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.04, 1)), **options)
+    bar.set_label(label, fontsize=9, color=INK)
+    bar.ax.tick_params(labelsize=8, colors=MUTED, labelcolor=INK)
+    bar.ax.spines[:].set_visible(False)
+
+
+def _panel_size(layout: Layout, longest: float) -> tuple[float, float]:
+    """Inches for one map, with room for a title and a colour bar however thin the map is."""
+    x0, y0, x1, y1 = layout.bounds
+    scale = longest / max(x1 - x0, y1 - y0)
+    return max((x1 - x0) * scale, 2.4), max((y1 - y0) * scale, 1.0)
+
+
+def _parts(geometries: Any) -> Iterator[Any]:
+    """The polygons, lines and points within one geometry or a list of them, however nested."""
+    for part in shapely.get_parts(geometries):
+        if hasattr(part, "geoms"):
+            yield from _parts(part)
+        elif not part.is_empty:
+            yield part

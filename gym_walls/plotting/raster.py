@@ -1,0 +1,68 @@
+"""Turning values at scattered states into an image that respects walls."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
+
+from ..arrays import Floats, as_floats, as_states
+from ..world.dynamics import dynamics_of
+from ..world.layout import Layout
+
+NEIGHBOURS = 5
+
+
+class Raster:
+    """Pixels over a layout, each a blend of the nearest (n, 2) ``states`` that it can see.
+
+    Building one is the costly part, so keep it to draw many fields on the same states.
+    """
+
+    def __init__(self, layout: Layout, states: ArrayLike, pixels: int = 320) -> None:
+        points = as_states(states)
+        if not len(points):
+            raise ValueError("a field needs at least one state")
+        x0, y0, x1, y1 = layout.bounds
+        size = max(x1 - x0, y1 - y0) / pixels
+        columns, rows = (max(1, round(length / size)) for length in (x1 - x0, y1 - y0))
+        self.layout = layout
+        self.extent = (x0, x1, y0, y1)
+        self.shape = (rows, columns)
+        xs = x0 + (np.arange(columns) + 0.5) * (x1 - x0) / columns
+        ys = y0 + (np.arange(rows) + 0.5) * (y1 - y0) / rows
+        centres = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2).astype(np.float32)
+
+        tree = KDTree(points)
+        sample = points[:: max(1, len(points) // 500)]
+        spacings = np.asarray(tree.query(sample, k=min(3 + 1, len(points)))[0]).reshape(
+            len(sample), -1
+        )
+        reach = max(layout.step_length / 2, 1.5 * np.quantile(spacings[:, -1], 0.9), 2 * size)
+        distances, nearest = map(
+            np.asarray, tree.query(centres, NEIGHBOURS, distance_upper_bound=reach)
+        )
+
+        dynamics = dynamics_of(layout)
+        pixel, rank = np.nonzero(np.isfinite(distances) & dynamics.is_free(centres)[:, None])
+        seen = ~dynamics.blocked(centres[pixel], points[nearest[pixel, rank]])
+        pixel, rank = pixel[seen], rank[seen]
+        weights = 1 / (distances[pixel, rank] ** 2 + size**2)
+        totals = np.bincount(pixel, weights, minlength=len(centres))
+        self._blank = totals == 0
+        self._blend = csr_array(
+            (weights / totals[pixel], (pixel, nearest[pixel, rank])),
+            shape=(len(centres), len(points)),
+        )
+
+    def image(self, values: ArrayLike) -> Floats:
+        """(rows, columns) from (n,) values, bottom row first; NaN in walls and unvisited space."""
+        blended = self._blend @ column_of(values, self._blend.shape[1])
+        return np.where(self._blank, np.nan, blended).reshape(self.shape)
+
+
+def column_of(values: ArrayLike, n: int) -> Floats:
+    """(n,) floats from values of shape (n,) or (n, 1)."""
+    column = as_floats(values)
+    if column.shape not in ((n,), (n, 1)):
+        raise ValueError(f"expected one value for each of {n} states, got shape {column.shape}")
+    return column.reshape(n)
