@@ -1,0 +1,112 @@
+"""Where linear TD's error comes from: the features, the fixed point, or the sample.
+
+This is a diagnostic, not an evaluator: it reads the true values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..arrays import Floats, States
+from ..progress import track
+from .contracts import Encode
+from .dataset import Dataset
+from .fixed_point import LinearValue, Transitions, feature_matrix, fixed_point, gram_solver
+
+_ROWS_AT_ONCE = 20_000
+
+
+class KnownTask(Protocol):
+    """The part of ``Task`` that the decomposition uses."""
+
+    def value(self, states: States, /) -> Floats: ...
+
+    def evaluation_states(self) -> States: ...
+
+    def collect(
+        self, *, episodes: int, episode_length: int, seed: int, behavior: Any
+    ) -> Dataset: ...
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """Three parts that add up to ``msve``, and the two value functions between them.
+
+    ``approximation`` is the MSVE of ``best_fit``, and ``approximation + bias`` that of
+    ``fixed_point``. ``noise`` is what finite data adds, on average over the datasets given: NaN
+    with none, and negative if they were lucky.
+    """
+
+    approximation: float
+    bias: float
+    noise: float
+    best_fit: LinearValue = field(repr=False)
+    fixed_point: LinearValue = field(repr=False)
+
+    @property
+    def fixed_point_msve(self) -> float:
+        return self.approximation + self.bias
+
+    @property
+    def msve(self) -> float:
+        return self.fixed_point_msve + self.noise
+
+
+def decompose(
+    task: KnownTask,
+    features: Encode,
+    datasets: Dataset | Sequence[Dataset] = (),
+    *,
+    lam: float = 0.0,
+    behavior: Any = None,
+    episodes: int = 200,
+    episode_length: int = 2000,
+    seed: int = 1_000_000,
+) -> Decomposition:
+    """Split the error of LSTD(λ) on ``features``, a map from (n, 2) states to (n, d).
+
+    The infinite-data fixed point is integrated along ``episodes`` fresh trajectories, gathered
+    under ``behavior``. Their rewards are replaced by V(s) − γV(s′), which has the same expectation
+    and takes out the reward's noise: features that can hold V give V exactly, from any sample.
+    """
+    datasets = [datasets] if isinstance(datasets, Dataset) else datasets
+    if behavior is None and not all(data.on_policy for data in datasets):
+        raise ValueError("off-policy data has another fixed point: pass its policy as behavior=")
+    states = task.evaluation_states()
+    truth = task.value(states)
+
+    def msve(value: LinearValue) -> float:
+        return float(np.mean((value(states) - truth) ** 2))
+
+    sample = task.collect(
+        episodes=episodes, episode_length=episode_length, seed=seed, behavior=behavior
+    )
+    here = _values(task, sample.states)
+    there = np.append(here[1:], 0.0)
+    there[sample.episode_ends] = task.value(sample.next_states[sample.episode_ends])
+    batch = Transitions.of(sample)
+    batch = replace(batch, rewards=here - batch.discounts * there)
+    limit = fixed_point(features, batch, lam=lam, ridge=1e-6)
+
+    # Fitted along the trajectories: on the scoring states, fine features would fit themselves.
+    if behavior is not None:
+        sample = task.collect(
+            episodes=episodes, episode_length=episode_length, seed=seed, behavior=None
+        )
+        here = _values(task, sample.states)
+    design, offset = feature_matrix(features, sample.states), limit.offset
+    weights = gram_solver(design.T @ design, 1e-6)(design.T @ (here - offset))
+    best = LinearValue(features, weights, offset)
+
+    sampled = [msve(fixed_point(features, Transitions.of(data), lam=lam)) for data in datasets]
+    noise = float(np.mean(sampled)) - msve(limit) if sampled else float("nan")
+    return Decomposition(msve(best), msve(limit) - msve(best), noise, best, limit)
+
+
+def _values(task: KnownTask, states: States) -> Floats:
+    chunks = np.array_split(states, 1 + len(states) // _ROWS_AT_ONCE)
+    return np.concatenate([task.value(chunk) for chunk in track(chunks, "True values")])
