@@ -63,7 +63,7 @@ def curves_figure(
     """One titled panel for each set of labelled curves, over a shared legend."""
     labels = dict.fromkeys(label for curves in panels.values() for label in curves)
     looks = looks or looks_for(labels)
-    figure, axes = panel_grid(len(panels), height=2.9, extra_height=0.25 + 0.08 * len(labels))
+    figure, axes = panel_grid(len(panels), height=2.9, legend_entries=len(labels))
     for ax, (title, curves) in zip(axes, panels.items(), strict=True):
         draw_curves(ax, curves, looks)
         if log_x:
@@ -76,13 +76,14 @@ def curves_figure(
     return figure
 
 
-def panel_grid(count: int, *, height: float, extra_height: float = 0) -> tuple[Figure, list[Axes]]:
+def panel_grid(count: int, *, height: float, legend_entries: int = 0) -> tuple[Figure, list[Axes]]:
     """A figure with ``count`` panels of the given height in inches, up to three in a row."""
     if count < 1:
         raise ValueError("a figure needs at least one panel")
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)
-    figure = new_figure(max(3.6 * columns, 5.5), height * rows + extra_height)
+    legend = 0.25 * -(-legend_entries // columns)
+    figure = new_figure(max(3.6 * columns, 5.5), height * rows + legend)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from shapely.plotting import patch_from_polygon
 
 from ..arrays import Floats, as_states
-from ..world.layout import Layout
+from ..world.layout import Layout, simple_parts
 from .raster import Raster, column_of
 from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
 
@@ -31,26 +31,33 @@ GAIN, LOSS = "#f2b705", "#c2255c"
 MAX_COLUMNS = 4
 
 
-def draw_layout(ax: Axes, layout: Layout, *, fill_zones: bool = True) -> None:
-    """Draw the floor, walls and zones, and fit the axes to them. Terminal zones get a cross."""
-    for room in _parts(layout.arena):
+def draw_layout(ax: Axes, layout: Layout, *, over_field: bool = False) -> None:
+    """Draw the floor, walls and zones, and fit the axes to them. Terminal zones get a cross.
+
+    ``over_field`` leaves the zones hollow, and outlines everything so that it shows on any colour.
+    """
+
+    def stroke(width: float, zorder: int) -> dict[str, Any]:
+        halo = [withStroke(linewidth=width + 1.3, foreground="white")] if over_field else []
+        return {"linewidth": width, "zorder": zorder, "path_effects": halo}
+
+    rooms = [room for room in simple_parts(layout.arena) if isinstance(room, shapely.Polygon)]
+    for room in rooms:
         ax.add_patch(patch_from_polygon(room, facecolor=FLOOR, linewidth=0, zorder=0))
-        outline = patch_from_polygon(room, fill=False, edgecolor=INK, linewidth=1.4, zorder=4)
+        outline = patch_from_polygon(room, fill=False, edgecolor=INK, linewidth=1.4, zorder=5)
         ax.add_patch(outline).set_clip_on(False)
-    holes = [shapely.Polygon(ring) for room in _parts(layout.arena) for ring in room.interiors]
-    solid = shapely.union_all([shapely.Polygon(room.exterior) for room in _parts(layout.arena)])
-    inside = [hole.difference(layout.arena) for hole in holes]
-    for part in _parts([*inside, *(wall.intersection(solid) for wall in layout.walls)]):
+    whole = shapely.union_all([shapely.Polygon(room.exterior) for room in rooms])
+    solids = [whole.difference(layout.arena), *shapely.intersection(layout.wall_parts, whole)]
+    for part in (part for solid in solids for part in simple_parts(solid)):
         if isinstance(part, shapely.Polygon):
-            ax.add_patch(patch_from_polygon(part, color=INK, linewidth=0.9, zorder=4))
+            ax.add_patch(patch_from_polygon(part, color=INK, **stroke(0.6, 4)))
         else:
             x, y = shapely.get_coordinates(part).T
-            ax.plot(x, y, "-" if len(x) > 1 else ".", color=INK, linewidth=2, zorder=4)
+            ax.plot(x, y, "-" if len(x) > 1 else ".", color=INK, **stroke(1.8, 4))
 
-    halo = [] if fill_zones else [withStroke(linewidth=2.2, foreground="white")]
+    edge = stroke(0.9, 3)
     for zone in layout.zones:
-        color = (GAIN if zone.reward >= 0 else LOSS) if fill_zones else "none"
-        edge: dict[str, Any] = {"linewidth": 0.9, "zorder": 3, "path_effects": halo}
+        color = "none" if over_field else GAIN if zone.reward >= 0 else LOSS
         ax.add_patch(Circle(zone.center, zone.radius, facecolor=color, edgecolor=INK, **edge))
         if zone.terminal:
             (x, y), arm = zone.center, zone.radius / np.sqrt(2)
@@ -76,7 +83,7 @@ def draw_field(
     image = ax.imshow(
         raster.image(values), origin="lower", extent=raster.extent, **(defaults | options)
     )
-    draw_layout(ax, layout, fill_zones=False)
+    draw_layout(ax, layout, over_field=True)
     return image
 
 
@@ -123,7 +130,8 @@ def comparison_figure(
     blocks = -(-(len(estimates) + 1) // MAX_COLUMNS)
     columns = -(-(len(estimates) + 1) // blocks)
     width, height = _panel_size(layout, 3.2)
-    figure = new_figure(columns * width + 0.9, 2 * blocks * (height + 0.32))
+    figure = new_figure(columns * width + 0.9, 2 * blocks * (height + 0.36))
+    figure.set_layout_engine("constrained", w_pad=0.07, h_pad=0.06)
     grid = figure.add_gridspec(2 * blocks, columns)
 
     for index in range(len(estimates) + 1):
@@ -166,12 +174,3 @@ def _panel_size(layout: Layout, longest: float) -> tuple[float, float]:
     x0, y0, x1, y1 = layout.bounds
     scale = longest / max(x1 - x0, y1 - y0)
     return max((x1 - x0) * scale, 2.4), max((y1 - y0) * scale, 1.0)
-
-
-def _parts(geometries: Any) -> Iterator[Any]:
-    """The polygons, lines and points within one geometry or a list of them, however nested."""
-    for part in shapely.get_parts(geometries):
-        if hasattr(part, "geoms"):
-            yield from _parts(part)
-        elif not part.is_empty:
-            yield part

@@ -1,11 +1,12 @@
 """Turning values at scattered states into an image that respects walls."""
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from ..arrays import Floats, as_floats, as_states
+from ..arrays import Floats, Ints, States, as_floats, as_states
 from ..world.dynamics import dynamics_of
 from ..world.layout import Layout
 
@@ -32,25 +33,12 @@ class Raster:
         ys = y0 + (np.arange(rows) + 0.5) * (y1 - y0) / rows
         centres = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2).astype(np.float32)
 
-        tree = KDTree(points)
-        sample = points[:: max(1, len(points) // 500)]
-        spacings = np.asarray(tree.query(sample, k=min(3 + 1, len(points)))[0]).reshape(
-            len(sample), -1
-        )
-        reach = max(layout.step_length / 2, 1.5 * np.quantile(spacings[:, -1], 0.9), 2 * size)
-        distances, nearest = map(
-            np.asarray, tree.query(centres, NEIGHBOURS, distance_upper_bound=reach)
-        )
-
-        dynamics = dynamics_of(layout)
-        pixel, rank = np.nonzero(np.isfinite(distances) & dynamics.is_free(centres)[:, None])
-        seen = ~dynamics.blocked(centres[pixel], points[nearest[pixel, rank]])
-        pixel, rank = pixel[seen], rank[seen]
-        weights = 1 / (distances[pixel, rank] ** 2 + size**2)
+        pixel, state, distances = _neighbours_in_sight(layout, centres, points, size)
+        weights = 1 / (distances**2 + size**2)
         totals = np.bincount(pixel, weights, minlength=len(centres))
         self._blank = totals == 0
         self._blend = csr_array(
-            (weights / totals[pixel], (pixel, nearest[pixel, rank])),
+            (weights / totals[pixel], (pixel, state)),
             shape=(len(centres), len(points)),
         )
 
@@ -66,3 +54,25 @@ def column_of(values: ArrayLike, n: int) -> Floats:
     if column.shape not in ((n,), (n, 1)):
         raise ValueError(f"expected one value for each of {n} states, got shape {column.shape}")
     return column.reshape(n)
+
+
+def _neighbours_in_sight(
+    layout: Layout, centres: States, states: States, size: float
+) -> tuple[Ints, Ints, Floats]:
+    """(pixel, state, distance) for the few states that each free pixel of ``size`` sees nearby."""
+    tree = KDTree(states)
+    spacings, _ = tree.query(states[:: max(1, len(states) // 500)], [min(4, len(states))])
+    reach = max(layout.step_length / 2, 1.5 * float(np.quantile(spacings, 0.9)), 2 * size)
+    distances, nearest = map(
+        np.asarray, tree.query(centres, NEIGHBOURS, distance_upper_bound=reach)
+    )
+    dynamics = dynamics_of(layout)
+    pixel, rank = np.nonzero(np.isfinite(distances) & dynamics.is_free(centres)[:, None])
+    state, distance = nearest[pixel, rank], distances[pixel, rank]
+
+    # Exact tests are slow, so only pixels within reach of a wall get one.
+    outline = shapely.get_coordinates(layout.free_space.boundary.segmentize(size))
+    clearance = np.asarray(KDTree(outline).query(centres, distance_upper_bound=reach + size)[0])
+    hidden = distance > clearance[pixel] - size
+    hidden[hidden] = dynamics.blocked(centres[pixel[hidden]], states[state[hidden]])
+    return pixel[~hidden], state[~hidden], distance[~hidden]

@@ -3,21 +3,19 @@
 import re
 import unicodedata
 
-_GREEK = (
-    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma "
-    "sigma tau upsilon varphi chi psi omega"
-)
-_CAPITALS = dict(
-    zip("ΓΔΘΛΞΠΣΦΨΩ", ["Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"], strict=True)
-)
+# pdfLaTeX has no Greek in text, and labels such as TD(λ) are common.
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_CAPITALS = {letter: _GREEK[letter.lower()].title() for letter in "ΓΔΘΛΞΠΣΦΨΩ"}
 _SYMBOLS = {"×": "times", "−": "mathord-", "†": "dagger", "≤": "leq", "≥": "geq", "∞": "infty"}
-_MATH = {chr(ord("α") + index): name for index, name in enumerate(_GREEK.split()) if name != "-"}
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
         # Straight after a row's closing \\, a bare [ or * would be read as its argument.
         **{character: f"{{{character}}}" for character in "[]*"},
-        **{symbol: f"$\\{name}$" for symbol, name in (_MATH | _CAPITALS | _SYMBOLS).items()},
+        **{symbol: f"$\\{name}$" for symbol, name in (_GREEK | _CAPITALS | _SYMBOLS).items()},
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",

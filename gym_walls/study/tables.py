@@ -107,6 +107,10 @@ def make_sheet(table: pd.DataFrame) -> Sheet:
     return Sheet(title, header, sections, notes_for(table, ranking))
 
 
+def marked(label: str, privileged: bool) -> str:
+    return f"{label} (privileged)" if privileged else label
+
+
 def method_cells(method: dict[Any, Any]) -> dict[str, str]:
     """The text for one row of ``summary``, by column heading."""
     mark = LOST_MARK if 0 < method["ok"] < method["runs"] else ""
@@ -118,7 +122,7 @@ def method_cells(method: dict[Any, Any]) -> dict[str, str]:
     ]
     return {
         "Rank": "–" if pd.isna(method["rank"]) else str(method["rank"]),
-        "Method": method["label"] + (" (privileged)" if method["privileged"] else ""),
+        "Method": marked(method["label"], method["privileged"]),
         "MSVE": number(method["mean"]) + mark,
         "95% interval": interval(method["low"], method["high"]),
         "Median": number(method["median"]) + mark,

@@ -1,0 +1,235 @@
+"""The report's figures, each drawn from a stored study."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..arrays import Floats
+from ..plotting.curves import Curve, curves_figure, draw_curves, panel_grid, use_log_scale
+from ..plotting.maps import comparison_figure
+from ..plotting.style import (
+    INK,
+    MUTED,
+    PLAIN_TEXT,
+    add_legend,
+    looks_for,
+    set_title,
+    style_axes,
+    wrapped,
+)
+from .escaping import file_stem, one_line
+from .ranking import Setting, by_label, by_setting, finished, summary
+from .results import Study
+from .statistics import bootstrap_band
+from .tables import LOST_MARK, marked
+
+MAX_MAPPED_METHODS = 15
+BANDS = "Lines are means over seeds, and bands are 95% intervals."
+
+
+@dataclass(frozen=True)
+class Chart:
+    section: str
+    name: str  # of its files
+    caption: str
+    figure: Figure
+
+
+class Charts:
+    """Draws every figure that a study has data for, with one colour for each method throughout."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.ranking = summary(study.table)
+        self.settings = dict(by_setting(study.table))
+        self.names = {label: _name(label, runs) for label, runs in by_label(study.table).items()}
+        self.looks = looks_for(self.names.values())
+        self.one_size = len({setting.data for setting in self.settings}) == 1
+
+    def __iter__(self) -> Iterator[Chart]:
+        if finished(self.study.table).empty:
+            yield from self._learning()
+            return
+        yield self._ranking()
+        yield from self._data_size()
+        yield from self._learning()
+        yield from self._maps()
+        yield from self._profile(
+            "leakage",
+            ("leakage_depth", "depth into the room"),
+            ("leakage_profile", "share of the jump"),
+            "The share of the jump in value at a wall that the estimate has carried into the rooms, "
+            "against depth. A curve that stays high far from the wall is leakage propagation.",
+        )
+        yield from self._profile(
+            "wall-distance",
+            ("wall_distance", "distance from the nearest wall"),
+            ("wall_msve", "MSVE"),
+            "The squared error against distance from the nearest wall.",
+        )
+
+    def _title(self, setting: Setting) -> str:
+        return setting.task if self.one_size else f"{setting.task}, {setting.data} steps"
+
+    def _ranking(self) -> Chart:
+        lines = max(wrapped(name, 26).count("\n") for name in self.names.values())
+        height = 1.0 + (0.3 + 0.12 * lines) * len(self.names)
+        figure, axes = panel_grid(len(self.settings), height=height)
+        for ax, (setting, methods) in zip(axes, by_setting(self.ranking), strict=True):
+            scores = by_label(finished(self.settings[setting]))
+            for row, method in enumerate(methods.to_dict("records")):
+                if not method["ok"]:
+                    where = ax.get_yaxis_transform()
+                    ax.text(0.02, row, "no score", transform=where, color=MUTED, va="center")
+                    continue
+                color = self.looks[self.names[method["label"]]].color
+                seeds = scores[method["label"]]["msve"]
+                heights = row + np.linspace(-0.2, 0.2, len(seeds) + 2)[1:-1]
+                ax.plot(seeds, heights, ".", color=color, alpha=0.4, markeredgewidth=0)
+                ax.plot([method["low"], method["high"]], [row, row], color=color, linewidth=2)
+                ax.plot(method["median"], row, "|", color=INK, markersize=11)
+                ax.plot(method["mean"], row, "o", color=color, markeredgecolor="white")
+            use_log_scale(ax, "x")
+            style_axes(ax, "MSVE")
+            names = [wrapped(self.names[label], 26) for label in methods["label"]]
+            ax.set_yticks(range(len(names)), names, **PLAIN_TEXT)
+            ax.set_ylim(len(names) - 0.5, -0.5)
+            set_title(ax, self._title(setting))
+        caption = (
+            "Small dots are seeds, the large dot is their mean, the bar is its 95% interval, and "
+            "the black tick is the median."
+        )
+        return Chart("ranking", "ranking", caption, figure)
+
+    def _data_size(self) -> Iterator[Chart]:
+        varied = [
+            name for name in ("episodes", "episode_length") if self.ranking[name].nunique() > 1
+        ]
+        if not varied:
+            return
+        ranking = self.ranking.sort_values(varied[-1], kind="stable")
+        panels = {}
+        for setting in self.settings:
+            title, rows = setting.task, ranking[ranking["task"] == setting.task]
+            if len(varied) == 2:
+                title += f", {setting.episodes:,} episodes"
+                rows = rows[rows["episodes"] == setting.episodes]
+            panels[title] = {
+                self.names[label]: Curve(
+                    points[varied[-1]], points["mean"], points["low"], points["high"]
+                )
+                for label, points in by_label(rows).items()
+            }
+        xlabel = {"episodes": "episodes", "episode_length": "steps per episode"}[varied[-1]]
+        figure = curves_figure(
+            panels, xlabel=xlabel, ylabel="MSVE", log_x=True, log_y=True, looks=self.looks
+        )
+        yield Chart("data-size", "data-size", f"MSVE against the amount of data. {BANDS}", figure)
+
+    def _learning(self) -> Iterator[Chart]:
+        curves = {
+            run: points.groupby("updates")["msve"].last()
+            for run, points in self.study.curves.groupby("run")
+        }
+        settings = {s: rows for s, rows in self.settings.items() if rows["run"].isin(curves).any()}
+        if self.study.curves["updates"].nunique() < 2:
+            return
+        figure, axes = panel_grid(len(settings), height=2.9, legend_entries=len(self.names))
+        for ax, (setting, rows) in zip(axes, settings.items(), strict=True):
+            for label, runs in by_label(rows).items():
+                self._draw_learning(ax, label, runs, curves)
+            use_log_scale(ax, "y")
+            # A run on its way to infinity would flatten all the others.
+            kept = [curves[run].max() for run in finished(rows)["run"] if run in curves]
+            ceiling = 10 * max([*kept, *finished(rows)["msve"]], default=np.inf)
+            floor = 0.7 * ax.dataLim.y0
+            if floor < ceiling < ax.get_ylim()[1]:
+                ax.set_ylim(floor, ceiling)
+            style_axes(ax, "updates", "MSVE")
+            ax.locator_params(axis="x", nbins=5)
+            set_title(ax, self._title(setting))
+        add_legend(figure, self.looks)
+        caption = (
+            f"MSVE against updates. {BANDS} A level dotted line is the final mean of a method with "
+            "no checkpoints. A thin line that ends in a cross is a run that diverged or failed."
+        )
+        yield Chart("learning", "learning-curves", caption, figure)
+
+    def _draw_learning(
+        self, ax: Axes, label: str, runs: pd.DataFrame, curves: "dict[object, pd.Series[float]]"
+    ) -> None:
+        name, ok = self.names[label], finished(runs)
+        color = self.looks[name].color
+        alone = [run for run in runs["run"] if run in curves]
+        if len(ok) and ok["run"].isin(curves).all():
+            # Seeds are averaged only where all of them have a checkpoint.
+            shared = pd.concat([curves[run] for run in ok["run"]], axis=1, join="inner")
+            shared = shared[np.isfinite(shared).all(axis=1)].sort_index()
+            if len(shared) > 1 or all(len(curves[run]) == 1 for run in ok["run"]):
+                band = bootstrap_band(shared.to_numpy().T, nonnegative=True)
+                draw_curves(ax, {name: Curve(shared.index, *band)}, self.looks)
+                alone = [run for run in alone if run not in set(ok["run"])]
+        elif len(ok):
+            ax.axhline(ok["msve"].mean(), color=color, linestyle=":", linewidth=1.4)
+        for run in alone:
+            points = curves[run][np.isfinite(curves[run])]
+            ax.plot(points.index, points.to_numpy(), color=color, linewidth=0.7, alpha=0.7)
+            if run not in set(ok["run"]):
+                ax.plot(points.index[-1:], points.to_numpy()[-1:], "x", color=color)
+
+    def _maps(self) -> Iterator[Chart]:
+        for index, (name, task) in enumerate(self.study.tasks.items(), start=1):
+            scored = {s: finished(rows) for s, rows in self.settings.items() if s.task == name}
+            setting = max(scored, key=lambda s: (len(scored[s]) > 0, s.episodes * s.episode_length))
+            if scored[setting].empty:
+                continue
+            seed = scored[setting].groupby("seed").size().idxmax()
+            runs = scored[setting][scored[setting]["seed"] == seed]
+            runs = runs.nsmallest(MAX_MAPPED_METHODS, "msve").sort_index()
+            predictions = {
+                self.names[label]: np.asarray(self.study.predictions(run))
+                for label, run in zip(runs["label"], runs["run"], strict=True)
+            }
+            figure = comparison_figure(task.layout, task.states, task.values, predictions)
+            figure.suptitle(one_line(name), color=INK, fontweight="bold", **PLAIN_TEXT)
+            caption = (
+                f"{name}: every method on the same dataset (seed {seed}, {setting.data} steps)."
+            )
+            if missing := [label for label in self.names if label not in set(runs["label"])]:
+                caption += (
+                    f" Not shown, having no score on it or not being among the best "
+                    f"{MAX_MAPPED_METHODS}: {', '.join(missing)}."
+                )
+            yield Chart("maps", f"maps-{index}-{file_stem(name)}".rstrip("-"), caption, figure)
+
+    def _profile(
+        self, name: str, x: tuple[str, str], y: tuple[str, str], caption: str
+    ) -> Iterator[Chart]:
+        """A chart of one of ``Score``'s profiles; ``x`` and ``y`` are (field, axis label)."""
+        panels: dict[str, dict[str, Curve]] = {}
+        for setting, rows in self.settings.items():
+            for label, runs in by_label(finished(rows)).items():
+                profiles = [self.study.profiles(run) for run in runs["run"]]
+                if distances := profiles[0][x[0]]:
+                    values: Floats = np.array([profile[y[0]] for profile in profiles])
+                    band = bootstrap_band(values, nonnegative=y[1] == "MSVE")
+                    curves = panels.setdefault(self._title(setting), {})
+                    curves[self.names[label]] = Curve(distances, *band)
+        if panels:
+            figure = curves_figure(
+                panels, xlabel=x[1], ylabel=y[1], log_y=y[1] == "MSVE", looks=self.looks
+            )
+            if y[1] != "MSVE":
+                for ax in figure.axes:
+                    ax.axhline(0, color=MUTED, linewidth=0.8, zorder=1)
+            yield Chart("leakage", name, f"{caption} {BANDS}", figure)
+
+
+def _name(label: str, runs: pd.DataFrame) -> str:
+    """A method's name in figures, which carry the same marks as tables."""
+    lost = f" {LOST_MARK}" if (runs["status"] != "ok").any() else ""
+    return marked(one_line(label), bool(runs["privileged"].any())) + lost
