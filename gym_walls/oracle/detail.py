@@ -1,0 +1,87 @@
+"""Where the value function has fine detail, and so where the mesh needs it."""
+
+from functools import partial
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from ..arrays import Floats, Ints, States
+from ..world.dynamics import Dynamics
+from ..world.layout import Layout
+from .mesh import Mesh, build_mesh
+
+CELLS_PER_STEP = 3
+MIN_CELLS = 1_000
+# (share of headings that are open, halvings of a cell). A square corner has a quarter open.
+CRAMPED_HALVINGS = ((0.2, 1), (0.1, 2), (0.05, 3))
+ORDER, ORDER_NEAR_CORNERS = 3, 4
+
+
+def detailed_mesh(dynamics: Dynamics, fineness: float) -> tuple[Mesh, Ints]:
+    """A mesh with cells 1 / ``fineness`` of the usual size, and each piece's quadrature order."""
+    layout = dynamics.layout
+    step = layout.step_length
+    cell = min(step / CELLS_PER_STEP, (layout.free_space.area / MIN_CELLS) ** 0.5)
+    cell = max(cell, step / 50, (layout.arena.envelope.area / 1e6) ** 0.5) / fineness
+    corners = _jutting_corners(layout)
+    spots = [(corners, cell / 2)]
+    wanted = partial(_wanted_size, layout, cell, fineness, spots)
+    mesh = build_mesh(layout, cell, wanted)
+
+    centres = mesh.frames[:, :2]
+    # Only pieces that hug a wall can be cramped.
+    edges = shapely.STRtree(shapely.linestrings(layout.segments.reshape(-1, 2, 2)))
+    near, _ = edges.query(shapely.points(centres), predicate="dwithin", distance=step / 4)
+    hugging = centres[np.unique(near)]
+    shares = open_shares(dynamics, hugging.astype(np.float32))
+    if (shares < CRAMPED_HALVINGS[0][0]).any():
+        spots += [(KDTree(hugging[shares < share]), cell / 2**n) for share, n in CRAMPED_HALVINGS]
+        mesh = build_mesh(layout, cell, wanted)
+
+    # Moves past a corner, and so through any gap, are few and need more points to be counted.
+    to_corner, _ = corners.query(mesh.frames[:, :2], distance_upper_bound=step + cell)
+    is_large = 2 / mesh.frames[:, 2] > 0.3 * cell
+    return mesh, np.where(is_large, np.where(np.isfinite(to_corner), ORDER_NEAR_CORNERS, ORDER), 2)
+
+
+def open_shares(dynamics: Dynamics, states: States) -> Floats:
+    """(n,) the share of headings that are not blocked at each of (n, 2) states."""
+    shares = np.empty(len(states))
+    for first in range(0, len(states), 128):
+        part = states[first : first + 128]
+        moved = dynamics.step_all(part)[0].view(np.uint64)[..., 0] != part.view(np.uint64)
+        shares[first : first + 128] = moved.mean(axis=1)
+    return shares
+
+
+def _wanted_size(
+    layout: Layout,
+    cell: float,
+    fineness: float,
+    spots: list[tuple[KDTree, float]],
+    centres: Floats,
+    radius: float,
+) -> Floats:
+    wanted = np.full(len(centres), cell)
+    for places, size in spots:
+        near = np.isfinite(places.query(centres, distance_upper_bound=radius + cell / 2)[0])
+        wanted[near] = np.minimum(wanted[near], size)
+    boxes, step = KDTree(centres), layout.step_length
+    for zone in layout.zones:
+        # The ring from which some moves land in the zone and others do not.
+        rows = np.array(boxes.query_ball_point(zone.center, zone.radius + step + radius), dtype=int)
+        ring = rows[np.hypot(*(centres[rows] - zone.center).T) > abs(zone.radius - step) - radius]
+        wanted[ring] = np.minimum(wanted[ring], min(cell / 2, zone.radius / 2 / fineness))
+    return wanted
+
+
+def _jutting_corners(layout: Layout) -> KDTree:
+    """The corners of walls that stick out into free space."""
+    corners = []
+    for ring in shapely.get_rings(shapely.get_parts(shapely.orient_polygons(layout.free_space))):
+        path = shapely.get_coordinates(ring)[:-1]
+        arriving, leaving = path - np.roll(path, 1, axis=0), np.roll(path, -1, axis=0) - path
+        turn = arriving[:, 0] * leaving[:, 1] - arriving[:, 1] * leaving[:, 0]
+        corners.append(path[turn < -1e-6 * np.hypot(*arriving.T) * np.hypot(*leaving.T)])
+    return KDTree(np.concatenate(corners))

@@ -1,0 +1,90 @@
+"""Solves the Bellman equation on a mesh, by Galerkin projection onto piecewise linear functions.
+
+With b(s) the chance of being blocked and m(s) the expected worth of the steps that are not,
+
+    V(s) = (b r(s) + m(s)) / (1 − γ b),
+
+and landing at s is worth r(s) + γ V(s) = f(s) + r(s) g(s), where f = γ m / (1 − γ b) and
+g = 1 / (1 − γ b). The reward r jumps at a zone's edge, but f and g do not, so the mesh holds those.
+Weighting the projection by 1 − γ b makes the solution conserve reward, up to quadrature error.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, gcrotmk
+
+from ..arrays import Floats, Ints
+from ..progress import track
+from ..world.dynamics import Dynamics
+from ..world.policies import Policy
+from .detail import detailed_mesh
+from .landings import CHUNK, TERMS, Landings
+from .mesh import Mesh
+
+BAND = 64  # chunks a band; joining the whole matrix at once would double the peak memory
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The functions f and g on a mesh."""
+
+    mesh: Mesh
+    coefficients: Floats  # (6 × pieces,) f's, then g's
+    converged: bool
+
+    def onward_worth(self, landings: Landings) -> Floats:
+        """(n,) the expected worth of each state's onward steps."""
+        worth: Floats = landings.expectation(self.mesh) @ self.coefficients
+        return worth
+
+
+def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: float) -> Solution:
+    """Solve on a mesh whose cells are 1 / ``fineness`` of the usual size."""
+    mesh, orders = detailed_mesh(dynamics, fineness)
+    points, masses, pieces = mesh.quadrature(orders)
+    unknowns = TERMS * len(mesh.frames)
+    # Chunks hold whole pieces.
+    firsts = np.unique(np.searchsorted(pieces, pieces[::CHUNK]))
+    chunks = [slice(*span) for span in zip(firsts, [*firsts[1:], len(pieces)], strict=True)]
+
+    bands, waiting, g_parts, final_parts = [], [], [], []
+    for chunk in track(chunks, "Solving for true values"):
+        states = points[chunk].astype(np.float32)
+        landings = Landings.of(dynamics, policy, states)
+        leaving = 1 - gamma * landings.stay
+        project = _projection(mesh, states.astype(np.float64), pieces[chunk], masses[chunk], leaving)
+        waiting.append(project @ landings.expectation(mesh))
+        g_parts.append(project @ np.ones(len(states)))
+        final_parts.append(project @ landings.final_reward)
+        if len(waiting) == BAND or chunk is chunks[-1]:
+            bands.append(sparse.vstack(waiting, format="csr"))
+            waiting = []
+
+    def backup(f: Floats, g: Floats) -> Floats:
+        both = np.concatenate([f, g])
+        return gamma * np.concatenate([band @ both for band in bands])
+
+    g, zeros = np.concatenate(g_parts), np.zeros(unknowns)
+    paid = backup(zeros, g) + gamma * np.concatenate(final_parts)
+    system = LinearOperator((unknowns, unknowns), lambda f: f - backup(f, zeros), dtype=np.float64)
+    f, status = gcrotmk(system, paid, rtol=1e-5 * (1 - gamma), atol=0, m=30, k=10, maxiter=100)
+    converged = status == 0 and bool(np.isfinite(f).all())
+    return Solution(mesh, np.concatenate([f if converged else zeros, g]), converged)
+
+
+def _projection(
+    mesh: Mesh, points: Floats, pieces: Ints, masses: Floats, leaving: Floats
+) -> sparse.csr_array:
+    """(3 × pieces, q) takes h at q points to the fit of h / leaving, weighted by ``leaving``."""
+    frames = mesh.frames[pieces]
+    basis = np.column_stack([np.ones(len(points)), (points - frames[:, :2]) * frames[:, 2:]])
+    local = pieces - pieces[0]
+    firsts = np.searchsorted(local, np.arange(local[-1] + 1))
+    gram = np.add.reduceat((masses * leaving)[:, None, None] * basis[:, :, None] * basis[:, None], firsts)
+    gram += gram[:, :1, :1] * np.diag([0, 1e-7, 1e-7])  # a sliver has no slope across it
+    weights = np.einsum("qij,qj->qi", np.linalg.inv(gram)[local], masses[:, None] * basis)
+    rows = TERMS * local[:, None] + np.arange(TERMS)
+    columns = np.arange(0, rows.size + 1, TERMS, dtype=np.int32)
+    return sparse.csc_array((weights.ravel(), rows.ravel().astype(np.int32), columns)).tocsr()
