@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, States
 from ..world.layout import Layout
+from ..world.layout_file import layout_from_json
 
 FORMAT_VERSION = 1
 DATABASE = "study.sqlite"
@@ -136,7 +137,7 @@ def read_header(folder: Path) -> dict[str, Any] | None:
 def _read_tasks(folder: Path) -> dict[str, StoredTask]:
     return {
         label: StoredTask(
-            layout=Layout.from_json(layout),
+            layout=layout_from_json(layout),
             gamma=gamma,
             states=np.frombuffer(states, "<f4").reshape(-1, 2),
             values=np.frombuffer(values, "<f8"),
