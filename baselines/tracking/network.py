@@ -27,7 +27,7 @@ class OnlineNetwork(OnlineLearner):
     ) -> None:
         box = as_floats(bounds)
         if box.shape != (4,) or not (np.isfinite(box).all() and (box[2:] > box[:2]).all()):
-            raise ValueError(f"bounds must be (x0, y0, x1, y1) with x0 < x1, y0 < y1, got {bounds}")
+            raise ValueError(f"bounds must be (x0, y0, x1, y1) with x0 < x1, y0 < y1, got {box}")
         self._centre, self._half = (box[2:] + box[:2]) / 2, (box[2:] - box[:2]) / 2
         self.step_size = step_size_of("step_size", step_size)
         width = whole_number("width", width)
