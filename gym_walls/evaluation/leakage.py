@@ -15,6 +15,7 @@ from .wall_geometry import Bands, find_crossings, nearest_visible
 
 REACHES = 2.0 ** np.arange(-5, 2)  # of the leak shapes, as shares of the greatest depth
 RIDGE = 1e-3
+MIN_STATES_A_SIDE = 16  # each side has half the say, however few its states
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class LeakageGauge:
         rows = np.flatnonzero((facing >= 0) & (np.abs(jumps[facing]) > smallest))
         jumps = jumps[facing[rows]]
         low_side = jumps > 0
-        if low_side.all() or not low_side.any() or np.ptp(values[rows]) == 0:
+        if min(low_side.sum(), (~low_side).sum()) < MIN_STATES_A_SIDE or np.ptp(values[rows]) == 0:
             return None
 
         depths = crossings.take(facing[rows]).depths(states[rows])

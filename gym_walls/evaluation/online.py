@@ -13,7 +13,7 @@ from ..progress import track
 from ..world.policies import Policy
 from .contracts import Diverged
 from .dataset import Dataset
-from .score import _checked, _sum_of_squares
+from .score import checked_predictions, sum_of_squares
 
 TRUTH_BATCH = 1024  # states valued between updates of the progress bar
 
@@ -129,7 +129,7 @@ class Stream:
             if step in slots:
                 state = self.data.states[step : step + 1]
                 try:
-                    (predictions[slots[step]],) = _checked(learner.predict(state.copy()), state)
+                    (predictions[slots[step]],) = checked_predictions(learner.predict(state.copy()), state)
                 except Diverged as error:
                     raise Diverged(f"after {step:,} updates, {error}") from error
             learner.update(transition)
@@ -137,10 +137,10 @@ class Stream:
 
     def score_values(self, predictions: ArrayLike) -> OnlineScore:
         """Score (n,) predictions at ``states``, on trust that none saw its own step or later."""
-        checked = _checked(predictions, self.states)
+        checked = checked_predictions(predictions, self.states)
         errors = checked - self.values
         return OnlineScore(
-            online_msve=_sum_of_squares(errors) / len(errors),
+            online_msve=sum_of_squares(errors) / len(errors),
             bias=float(errors.mean()),
             steps=self.steps,
             episode_ids=frozen(self.data.episode_ids[self.steps]),

@@ -113,7 +113,7 @@ class Scorer:
 
     def score_values(self, predictions: Any) -> Score:
         """Score (n,) predictions at ``states``. ``dirichlet`` and ``mixed_loss`` are NaN."""
-        return self._score(_checked(predictions, self._states), None)
+        return self._score(checked_predictions(predictions, self._states), None)
 
     def predictions(self, predict: Predict | Iterator[tuple[int, Predict]]) -> Floats:
         """(n,) the checked predictions at ``states``."""
@@ -121,11 +121,11 @@ class Scorer:
 
     def msve(self, predict: Predict | Iterator[tuple[int, Predict]]) -> float:
         """The MSVE alone, for learning curves."""
-        return _sum_of_squares(self.predictions(predict) - self._values) / len(self._values)
+        return sum_of_squares(self.predictions(predict) - self._values) / len(self._values)
 
     def _score(self, predictions: Floats, at_landings: Floats | None) -> Score:
         errors = predictions - self._values
-        msve = _sum_of_squares(errors) / len(errors)
+        msve = sum_of_squares(errors) / len(errors)
         dirichlet = np.nan if at_landings is None else self._dirichlet(errors, at_landings)
         gauge = self._leakage
         leakage, profile = gauge.measure(errors) if gauge else (np.nan, np.zeros(0))
@@ -151,7 +151,7 @@ class Scorer:
     def _dirichlet(self, errors: Floats, at_landings: Floats) -> float:
         # A blocked move changes nothing, and after termination the error is 0.
         changes = at_landings - self._landing_values - errors[self._moved_from]
-        total = _sum_of_squares(np.concatenate([changes, errors[self._ended_from]]))
+        total = sum_of_squares(np.concatenate([changes, errors[self._ended_from]]))
         return total / (2 * self._moves)
 
 
@@ -165,10 +165,11 @@ def _ask(predict: Predict | Iterator[tuple[int, Predict]], states: States) -> Fl
         raise TypeError(
             f"expected a function from (n, 2) states to (n,) values, got {type(predict).__name__}"
         )
-    return _checked(predict(states.copy()), states)
+    return checked_predictions(predict(states.copy()), states)
 
 
-def _checked(predictions: Any, states: States) -> Floats:
+def checked_predictions(predictions: Any, states: States) -> Floats:
+    """A fresh (n,) array of finite predictions for (n, 2) ``states``, or an error."""
     n = len(states)
     if predictions is None:
         raise ValueError(f"predictions must have shape ({n},) or ({n}, 1), got None")
@@ -185,7 +186,8 @@ def _checked(predictions: Any, states: States) -> Floats:
     return values
 
 
-def _sum_of_squares(errors: Floats) -> float:
+def sum_of_squares(errors: Floats) -> float:
+    """The sum of squares; an overflow counts as divergence."""
     with np.errstate(over="ignore"):
         total = float(np.sum(errors**2))
     if not np.isfinite(total):

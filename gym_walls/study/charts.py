@@ -62,8 +62,8 @@ class Charts:
             "leakage",
             ("leakage_depth", "depth into the room"),
             ("leakage_profile", "share of the jump"),
-            "The share of the jump in value at a wall that the estimate has carried into the rooms, "
-            "against depth. A curve that stays high far from the wall is leakage propagation.",
+            "The share of the jump in value at a wall that an estimate carries into the rooms, by "
+            "depth. A curve that stays high far from the wall is leakage propagation.",
         )
         yield from self._profile(
             "wall-distance",
