@@ -13,10 +13,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ..files import FilePath, naming, replacing
+from .collection import MAX_TRANSITIONS
 from .dataset import COLUMNS, Dataset
 
 VERSION = 1
-MAX_TRANSITIONS = 100_000_000
 _MAX_ARRAY_BYTES = 8 * MAX_TRANSITIONS + 1024  # the widest row, and the header
 _DAMAGE = (
     zipfile.BadZipFile,

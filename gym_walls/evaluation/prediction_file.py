@@ -20,6 +20,7 @@ MAX_BYTES = 20_000_000
 _NAMES = ("x", "y", "value")
 _DELIMITERS = ",;\t| "
 _TITLE_LINES = 100
+_WIDEST_HEADER = 10_000
 _ROUNDING = 0.002  # how far a row may lie from its state, as a share of the states' extent
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 
@@ -46,17 +47,16 @@ def _rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     """Each data row's line number, and its x, y and value as written."""
     skipped, delimiter, header = _find_header(lines)
     columns = [header.index(name) for name in _NAMES]
-    for number, line in enumerate(lines[skipped:], start=skipped + 1):
-        if not line or line.lstrip().startswith("#"):
-            continue
-        cells = _cells(line, delimiter)
-        if not any(cells) or _as_names(cells) == header:  # joined files repeat their header
+    for number, cells in _records(lines, skipped, delimiter):
+        repeats_header = _as_names(cells[: len(header)]) == header  # as joined files do
+        is_comment = cells[0].partition(" ")[0] == "#"  # unlike a spreadsheet's #N/A
+        if not any(cells) or is_comment or repeats_header:
             continue
         # A decimal comma in a comma-separated row would shift or cut the numbers unnoticed.
-        if any(cells[len(header) :]) or len(cells) <= max(columns):
+        if len(cells) < len(header) or any(cells[len(header) :]):
             raise ValueError(
                 f"line {number} has {len(cells)} cells and the header has {len(header)}: "
-                f"{line[:80]!r}"
+                f"{lines[number - 1][:80]!r}"
             )
         yield number, [cells[column].replace("−", "-") for column in columns]
 
@@ -92,12 +92,19 @@ def _has_numbers_below(lines: list[str], index: int, delimiter: str) -> bool:
     return any(sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2 for cells in below)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def _records(lines: list[str], skipped: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    trimmed = (line.strip(" ") for line in lines[skipped:])
+    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
     try:
-        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+        for cells in filter(None, reader):
+            yield skipped + reader.line_num, [cell.strip() for cell in cells]
     except csv.Error as error:
-        raise ValueError(f"cannot split the line {line[:60]!r}: {error}") from None
-    return [cell.strip() for cell in cells]
+        raise ValueError(f"line {skipped + reader.line_num}: {error}") from None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """One line split on trial, while the delimiter is still unknown."""
+    return next((cells for _, cells in _records([line[:_WIDEST_HEADER]], 0, delimiter)), [])
 
 
 def _as_names(cells: list[str]) -> list[str]:

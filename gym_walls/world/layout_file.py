@@ -33,7 +33,7 @@ class _ZoneEntry(pydantic.BaseModel, extra="forbid"):
 
 
 class _LayoutEntry(pydantic.BaseModel, extra="forbid"):
-    version: int = VERSION
+    version: pydantic.StrictInt = VERSION
     arena: str
     walls: Annotated[list[str], pydantic.Field(fail_fast=True)] = []
     zones: Annotated[list[_ZoneEntry], pydantic.Field(fail_fast=True)] = []
@@ -99,7 +99,7 @@ def _validated(document: object) -> _LayoutEntry:
     if not isinstance(document, dict):
         raise ValueError("a layout file holds one JSON object, with at least the key 'arena'")
     # Checked first, since a later version's new keys would otherwise be reported as mistakes.
-    if (version := document.get("version", VERSION)) != VERSION:
+    if isinstance(version := document.get("version"), int) and version != VERSION:
         raise ValueError(f"version is {version!r}, but this gym-walls reads version {VERSION}")
     try:
         return _LayoutEntry.model_validate(document)
@@ -127,9 +127,10 @@ def _to_wkt(geometry: BaseGeometry) -> str:
 
 
 def _from_wkt(part: str, text: str) -> Any:
-    if not _PLANAR_WKT.fullmatch(text):
+    if stray := _PLANAR_WKT.sub("", text, count=1):
         raise ValueError(
-            f"{part}: expected WKT polygons, lines or points made of x y pairs, got {text[:60]!r}"
+            f"{part}: expected WKT polygons, lines or points made of x y pairs, "
+            f"but found {stray[:40]!r}"
         )
     if text.lower().count("collection") > _MAX_COLLECTIONS:
         raise ValueError(f"{part}: past the limit of {_MAX_COLLECTIONS} geometry collections")

@@ -116,6 +116,7 @@ def _cells(rows: list[Any], known: list[str]) -> NDArray[np.object_]:
         raise ValueError(
             f"unknown symbol {cells[row, column][:20]!r} in row {row + 1}, column {column + 1} of "
             f"the grid (the symbols are {' '.join(dict.fromkeys(known))})"
+            + ("; a file's name must be given as a pathlib.Path" if len(rows) == 1 else "")
         )
     return cells
 
