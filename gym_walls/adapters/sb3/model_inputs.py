@@ -1,0 +1,72 @@
+"""Which models are supported, and what stood between a model and the world in training."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias
+
+import gymnasium
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common import vec_env
+from stable_baselines3.common.vec_env import VecNormalize
+
+from ...envs.common import action_space
+
+Model: TypeAlias = PPO | A2C | DQN
+# None finds the model's own VecNormalize, and False says that it was trained without one.
+Normalizer: TypeAlias = VecNormalize | Literal[False] | None
+
+_HARMLESS = (VecNormalize, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder)
+_CHANGE_POLICY = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
+_CHANGE_REWARDS = (gymnasium.RewardWrapper, gymnasium.wrappers.NormalizeReward)
+
+
+def require_supported(model: Model, *, critic: bool = False) -> None:
+    """Refuse, by name, a model or wrapper whose policy or critic would be misread."""
+    name = type(model).__name__
+    if not isinstance(model, Model):
+        raise TypeError(f"{name} is not supported: expected a PPO, A2C or DQN model")
+    if model.action_space != action_space(False) or model.observation_space.shape != (2,):
+        raise ValueError(
+            f"this {name} is not supported: it must map (x, y) to Discrete(360), "
+            f"but maps {model.observation_space} to {model.action_space}"
+        )
+    if (env := model.get_env()) is None:
+        return
+    wrappers = list(_wrappers(env))
+    unknown = [type(wrapper) for wrapper in wrappers if not isinstance(wrapper, _HARMLESS)]
+    kinds = _CHANGE_POLICY + _CHANGE_REWARDS if critic else _CHANGE_POLICY
+    unknown += [kind for kind in kinds if any(env.env_is_wrapped(kind))]
+    if sum(isinstance(wrapper, VecNormalize) for wrapper in wrappers) > 1:
+        raise ValueError(f"this {name} is behind more than one VecNormalize")
+    if unknown:
+        raise ValueError(
+            f"this {name} is behind a {unknown[0].__name__}, which may change what it sees, does "
+            "or earns; of such wrappers only VecNormalize is supported"
+        )
+
+
+def normalizer_of(model: Model, given: Normalizer) -> VecNormalize | None:
+    """The ``VecNormalize`` that a model was trained behind, if any."""
+    if given is False:
+        return None
+    if given is not None and not isinstance(given, VecNormalize):
+        raise TypeError(f"vec_normalize must be a VecNormalize or False, got {given!r}")
+    found = model.get_vec_normalize_env() if given is None else given
+    # A saved model omits the statistics. PPO and A2C keep a raw observation only behind
+    # VecNormalize, which gives it away; DQN always keeps one, so without its env nothing tells.
+    if isinstance(model, DQN):
+        in_doubt = model.get_env() is None
+    else:
+        in_doubt = model._last_original_obs is not None
+    if found is None and in_doubt:
+        raise ValueError(
+            f"this {type(model).__name__} may have been trained behind VecNormalize, whose "
+            "statistics are saved apart: pass vec_normalize=VecNormalize.load(...), "
+            "or vec_normalize=False if there was none"
+        )
+    return found
+
+
+def _wrappers(env: Any) -> Iterator[vec_env.VecEnvWrapper]:
+    while isinstance(env, vec_env.VecEnvWrapper):
+        yield env
+        env = env.venv

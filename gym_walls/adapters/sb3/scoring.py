@@ -1,0 +1,102 @@
+"""A critic against the true value of its own policy, once or during training."""
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ...checks import whole_number
+from ...envs.common import observation_space
+from ...evaluation.score import Score
+from ...evaluation.task import PolicyChoice, Task
+from ...world.layout import Layout
+from ...world.maps import LayoutSpec, resolve_layout
+from .model_inputs import Model, Normalizer
+from .snapshots import critic_from_model, policy_from_model
+
+
+def task_from_model(
+    model: Model, layout: LayoutSpec | None = None, *, vec_normalize: Normalizer = None
+) -> Task:
+    """The task that the model's critic is solving: its present policy, under its own discount.
+
+    ``layout`` is needed only if the model has no env.
+    """
+    policy = policy_from_model(model, vec_normalize=vec_normalize)
+    return Task(_layout_of(model, layout), model.gamma, policy)
+
+
+def score_critic(
+    model: Model,
+    layout: LayoutSpec | None = None,
+    *,
+    weighting: PolicyChoice = None,
+    vec_normalize: Normalizer = None,
+    norm_reward: bool | None = None,
+) -> Score:
+    """Score :func:`critic_from_model` on :func:`task_from_model`.
+
+    States are weighted by the policy's own visits, or by ``weighting``'s as in ``Task.score``.
+    """
+    critic = critic_from_model(model, vec_normalize=vec_normalize, norm_reward=norm_reward)
+    return task_from_model(model, layout, vec_normalize=vec_normalize).score(critic, weighting)
+
+
+class CriticErrorCallback(BaseCallback):
+    """Logs ``critic/msve``, ``critic/relative_msve`` and ``critic/bias`` during training.
+
+    It scores at the start, then between updates about ``every`` so many steps, and at the end.
+    ``history`` keeps each ``(steps, Score)``. The course of training is unchanged.
+    """
+
+    def __init__(self, every: int = 100_000, *, weighting: PolicyChoice = None) -> None:
+        super().__init__()
+        self.every = whole_number("every", every)
+        self.weighting = weighting
+        self.history: list[tuple[int, Score]] = []
+        self._due = 0
+
+    def _on_training_start(self) -> None:
+        self._due = self.model.num_timesteps
+
+    def _on_rollout_start(self) -> None:
+        if self.model.num_timesteps >= self._due:
+            self._score()
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_training_end(self) -> None:
+        self._score()
+
+    def _score(self) -> None:
+        model: Model = self.model  # type: ignore[assignment]
+        steps, normalizer = model.num_timesteps, model.get_vec_normalize_env()
+        # In training there is no doubt about what the model is given.
+        score = score_critic(
+            model,
+            weighting=self.weighting,
+            vec_normalize=False if normalizer is None else normalizer,
+            norm_reward=normalizer is not None and normalizer.norm_reward,
+        )
+        self.history.append((steps, score))
+        self._due = (steps // self.every + 1) * self.every
+        for name in ("msve", "relative_msve", "bias"):
+            self.logger.record(f"critic/{name}", getattr(score, name))
+        # Written now, or the figures would appear under a later step, or never.
+        self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
+        self.logger.dump(steps)
+
+
+def _layout_of(model: Model, given: LayoutSpec | None) -> LayoutSpec:
+    if given is not None:
+        if observation_space(resolve_layout(given)) != model.observation_space:
+            raise ValueError(
+                f"this layout's arena is not the one that the model observes, "
+                f"{model.observation_space}"
+            )
+        return given
+    env = model.get_env()
+    if env is None or not env.has_attr("layout"):
+        raise ValueError("the model has no gym-walls env: pass layout=")
+    layouts: set[Layout] = set(env.get_attr("layout"))
+    if len(layouts) > 1:
+        raise ValueError("the model's envs have different layouts: pass layout=")
+    return layouts.pop()

@@ -1,0 +1,135 @@
+"""A model's policy and critic as plain functions of states, which later training leaves alone."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from stable_baselines3 import DQN
+from stable_baselines3.common.vec_env import VecNormalize
+
+from ...arrays import Floats, as_floats, as_states
+from ...world.policies import EpsilonMix, Policy, one_hot
+from .model_inputs import Model, Normalizer, normalizer_of, require_supported
+
+_BATCH = 8192
+
+
+def policy_from_model(
+    model: Model, *, deterministic: bool | None = None, vec_normalize: Normalizer = None
+) -> Policy:
+    """The policy that ``model.predict(..., deterministic=)`` follows now, on raw states.
+
+    By default it is the one whose value the critic estimates: sampled for PPO and A2C, and greedy
+    for DQN, whose exploring policy is ``deterministic=False``.
+    """
+    require_supported(model)
+    network = _Network(model, normalizer_of(model, vec_normalize))
+    if not isinstance(model, DQN):
+        return _Actor(network, greedy=bool(deterministic))
+    greedy = _Actor(network, greedy=True)
+    if deterministic is None or deterministic:
+        return greedy
+    return EpsilonMix(greedy, model.exploration_rate)
+
+
+def critic_from_model(
+    model: Model, *, vec_normalize: Normalizer = None, norm_reward: bool | None = None
+) -> Callable[[ArrayLike], Floats]:
+    """The model's values now, from raw (n, 2) states to (n,) in the units of the rewards.
+
+    For DQN they are the largest action values. ``norm_reward`` says whether ``VecNormalize`` scaled
+    the rewards in training, and is needed only if it has since been set up for evaluation.
+    """
+    require_supported(model, critic=True)
+    normalizer = normalizer_of(model, vec_normalize)
+    return _Critic(_Network(model, normalizer), _reward_scale(normalizer, norm_reward))
+
+
+def _reward_scale(normalizer: VecNormalize | None, norm_reward: bool | None) -> float:
+    if normalizer is None:
+        if norm_reward:
+            raise ValueError("norm_reward=True needs the VecNormalize that scaled the rewards")
+        return 1.0
+    if norm_reward is None:
+        if not (normalizer.training or normalizer.norm_reward):
+            raise ValueError(
+                "this VecNormalize is set up for evaluation, which hides whether it scaled the "
+                "rewards in training: pass norm_reward=True (its default) or False"
+            )
+        norm_reward = normalizer.norm_reward
+    return float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)) if norm_reward else 1.0
+
+
+class _Network:
+    """A CPU copy of a model's networks, with the observation statistics of that moment."""
+
+    def __init__(self, model: Model, normalizer: VecNormalize | None) -> None:
+        self.name = f"{type(model).__name__} after {model.num_timesteps:,} steps"
+        self.has_q_values = isinstance(model, DQN)
+        source: Any = model.q_net if isinstance(model, DQN) else model.policy
+        # The last action distribution is part of a gradient graph, which cannot be copied.
+        last = getattr(getattr(source, "action_dist", None), "distribution", None)
+        left_out = {id(part): None for part in (last, getattr(source, "optimizer", None)) if part}
+        self._module = copy.deepcopy(source, left_out).cpu().eval().requires_grad_(False)
+        self._statistics = None
+        if normalizer is not None and normalizer.norm_obs:
+            moments: Any = normalizer.obs_rms
+            spread = np.sqrt(moments.var + normalizer.epsilon)
+            self._statistics = moments.mean.copy(), spread, normalizer.clip_obs
+
+    def preferences(self, observations: torch.Tensor) -> Any:
+        """(n, 360) log-probabilities or action values."""
+        if self.has_q_values:
+            return self._module(observations)
+        # get_distribution stores its result, which must reach neither other threads nor a pickle.
+        module = copy.copy(self._module)
+        module.action_dist = copy.copy(module.action_dist)
+        return module.get_distribution(observations).distribution.logits
+
+    def values(self, observations: torch.Tensor) -> Any:
+        """(n,) in the units of the rewards that the model was given."""
+        if self.has_q_values:
+            return self._module(observations).amax(dim=1)
+        return self._module.predict_values(observations)[:, 0]
+
+    def apply(self, function: Callable[[torch.Tensor], Any], states: ArrayLike) -> Floats:
+        points = as_states(states)
+        if self._statistics is not None:
+            mean, spread, limit = self._statistics
+            points = np.clip((points - mean) / spread, -limit, limit).astype(np.float32)
+        with torch.no_grad():
+            parts = [function(batch) for batch in torch.from_numpy(points).split(_BATCH)]
+        return as_floats(parts[0] if len(parts) == 1 else torch.cat(parts))
+
+
+@dataclass(frozen=True, repr=False)
+class _Actor:
+    network: _Network
+    greedy: bool
+
+    def __call__(self, states: ArrayLike) -> Floats:
+        if not self.greedy:
+            return self.network.apply(lambda seen: self.network.preferences(seen).exp(), states)
+        preferences = self.network.apply(self.network.preferences, states)
+        if not np.isfinite(preferences).all():  # argmax would pass NaN off as action 0
+            raise ValueError(f"{self.network.name} has diverged: its outputs are not finite")
+        return one_hot(preferences.argmax(axis=1))
+
+    def __repr__(self) -> str:
+        return f"<{'greedy ' * self.greedy}policy of {self.network.name}>"
+
+
+@dataclass(frozen=True, repr=False)
+class _Critic:
+    network: _Network
+    reward_scale: float
+
+    def __call__(self, states: ArrayLike) -> Floats:
+        return self.reward_scale * self.network.apply(self.network.values, states)
+
+    def __repr__(self) -> str:
+        return f"<critic of {self.network.name}>"
