@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -28,6 +28,8 @@ def hyperparameters(method: Any) -> dict[str, Any]:
     """The values that can be set, by name. Those of a nested dataclass have dotted names too."""
     if _is_dataclass_instance(method):
         values = {f.name: getattr(method, f.name) for f in fields(method) if f.init}
+    elif is_dataclass(method):
+        values = {f.name: _default(f) for f in fields(method) if f.init}
     else:
         values = {name: parameter.default for name, parameter in _keywords(method).items()}
     for name, value in list(values.items()):
@@ -67,7 +69,7 @@ def as_cell(value: Any) -> Cell:
         changed = {
             f.name: cell
             for f in fields(value)
-            if f.init and f.repr and (cell := as_cell(getattr(value, f.name))) != as_cell(f.default)
+            if f.init and f.repr and (cell := as_cell(getattr(value, f.name))) != as_cell(_default(f))
         }
         return with_values(name_of(value), changed)
     if callable(value):
@@ -81,6 +83,12 @@ def with_values(name: str, values: Mapping[str, Cell], *remarks: str) -> str:
     """A label such as ``td (learning_rate=0.001)``."""
     parts = [*(f"{key}={value}" for key, value in values.items()), *remarks]
     return f"{name} ({', '.join(parts)})" if parts else name
+
+
+def _default(field: Field[Any]) -> Any:
+    if field.default_factory is not MISSING:
+        return field.default_factory()
+    return inspect.Parameter.empty if field.default is MISSING else field.default
 
 
 def _is_dataclass_instance(value: Any) -> bool:
