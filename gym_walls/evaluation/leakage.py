@@ -14,7 +14,7 @@ from ..world.layout import Layout
 from .wall_geometry import Bands, find_crossings, nearest_visible
 
 REACHES = 2.0 ** np.arange(-5, 2)  # of the leak shapes, as shares of the greatest depth
-RIDGE = 1e-3
+RIDGE = 1e-2
 MIN_STATES_A_SIDE = 16  # each side has half the say, however few its states
 
 
@@ -25,7 +25,7 @@ class LeakageGauge:
     rows: Ints  # (m,) those states
     values: Floats  # (m,) their true values, centred
     jumps: Floats  # (m,) the value beyond each one's wall minus the value on its own side
-    weights: Floats  # (m,) in proportion to the jump; each side's sum to ½ and −½
+    weights: Floats  # (m,) they sum to ½ on the low side and −½ on the high side
     rescaling: Floats  # (m,) dotted with the errors, the multiple of the truth that is in them
     bands: Bands  # of depth into the room
 
@@ -64,13 +64,15 @@ class LeakageGauge:
             return None
 
         depths = crossings.take(facing[rows]).depths(states[rows])
-        side_totals = np.where(low_side, jumps[low_side].sum(), -jumps[~low_side].sum())
+        # Deep in a room, errors are mostly the data's noise and the smoothing of reward peaks.
+        weights = jumps * np.exp(-np.minimum(2 * depths / depths.mean(), 50))
+        weights /= 2 * np.where(low_side, weights[low_side].sum(), -weights[~low_side].sum())
         centred = values[rows] - values[rows].mean()
         return LeakageGauge(
             rows=rows,
             values=centred,
             jumps=jumps,
-            weights=jumps / (2 * side_totals),
+            weights=weights,
             rescaling=_rescaling(centred, jumps, depths),
             bands=Bands(depths, layout.step_length),
         )
