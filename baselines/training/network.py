@@ -53,6 +53,6 @@ class Network:
 
     def toward(self, other: Network, fraction: float | Tensor) -> Network:
         """The weights moved a ``fraction`` of the way to ``other``'s; 1 or True copies them."""
-        share = torch.as_tensor(fraction).to(self.tensors[0])
+        share = 1.0 * fraction
         pairs = zip(self.tensors, other.tensors, strict=True)
         return replace(self, tensors=tuple((1 - share) * old + share * new for old, new in pairs))

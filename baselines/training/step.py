@@ -34,31 +34,40 @@ class Step:
         return [piece.view(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
 
     def __call__(
-        self, weights: Tensor, mean: Tensor, square: Tensor, schedule: Tensor, *batch: Tensor
+        self,
+        weights: Tensor,
+        mean: Tensor,
+        square: Tensor,
+        cursor: Tensor,
+        schedule: Tensor,
+        *lot: Tensor,
     ) -> None:
-        """Update the flat ``weights`` and Adam's two moments in place.
+        """Update the flat ``weights`` and Adam's two moments in place, and move ``cursor`` on.
 
-        ``schedule`` is a row of :func:`adam_schedule`. Each of ``batch`` is (runs, ..., rows).
+        ``cursor``, (1,), picks the row of ``schedule``, (updates, 3), and the minibatch of each
+        column in ``lot``, (runs, updates, batch_size, ...). So the same call, on the same memory,
+        makes every update, which is what a CUDA graph needs.
         """
+        batch = [column[:, cursor].squeeze(1) for column in lot]
         with torch.enable_grad():
             tensors = [tensor.requires_grad_() for tensor in self.unflatten(weights.detach())]
             losses = torch.vmap(self._loss)(tensors, batch)
             gradient = flatten(torch.autograd.grad(losses.sum(), tensors, materialize_grads=True))
-        update, step_size, epsilon = schedule.unbind()
+        update, step_size, epsilon = schedule[cursor].squeeze(0).unbind()
         new_mean = self._trainer.beta1 * mean + (1 - self._trainer.beta1) * gradient
         new_square = self._trainer.beta2 * square + (1 - self._trainer.beta2) * gradient * gradient
         moved = weights - step_size * new_mean / (new_square.sqrt() + epsilon)
         if self._trainer.has_hook:
-            moved = flatten(torch.vmap(self._hook, (0, None))(self.unflatten(moved), update))
+            moved = flatten(torch.vmap(self._hook)(self.unflatten(moved), update.expand_as(losses)))
         mean.copy_(new_mean)
         square.copy_(new_square)
         weights.copy_(moved)
+        cursor.add_(1)
 
-    def _loss(self, tensors: list[Tensor], batch: tuple[Tensor, ...]) -> Tensor:
-        rows_first = [column.movedim(-1, 0) for column in batch]
+    def _loss(self, tensors: list[Tensor], batch: list[Tensor]) -> Tensor:
         loss = self._trainer.loss(
             model_from(self._template, tensors),
-            Batch(**dict(zip(self._columns, rows_first, strict=True))),
+            Batch(**dict(zip(self._columns, batch, strict=True))),
         )
         if loss.shape not in [(), (self._trainer.batch_size,)]:
             raise ValueError(

@@ -1,21 +1,30 @@
 """What training a value function and training an embedding have in common."""
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 from math import inf
-from numbers import Integral, Real
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gym_walls.checks import finite_number, whole_number
 from gym_walls.evaluation.dataset import Dataset
+from gym_walls.progress import track
 
+from .acceleration import missing_build_tool
 from .model import Batch, Model, Parts
 from .run import Columns, Run, Snapshot
 from .stack import LOT, Stack
+
+COMPILE_FROM = 10_000  # updates; fewer finish uncompiled before a first compilation would
+# The compiled step always takes this many runs. They fit in a core's cache, and one compilation
+# serves a job of any size.
+COMPILED_RUNS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +46,7 @@ class Trainer(ABC):
     epsilon: float = 1e-8
     embedding_layers: tuple[int, ...] = (20, 20, 20, 2)
     device: str = "cpu"
-    compile: bool | None = None  # None: only for jobs that are long enough to repay it
+    compile: bool | None = None  # None: from COMPILE_FROM updates up, where there is a compiler
 
     def __init_subclass__(cls) -> None:
         # A variant of TD must not appear in a table as "td".
@@ -82,8 +91,7 @@ class Trainer(ABC):
         if len(datasets) != len(seeds):
             raise ValueError(f"got {len(datasets)} datasets but {len(seeds)} seeds")
         for seed in seeds:
-            if not isinstance(seed, Integral) or seed < 0:
-                raise ValueError(f"a seed must be a whole number from 0 up, got {seed!r}")
+            whole_number("seed", seed, 0)
         if self.device != "cpu" and not torch.cuda.is_available():
             raise RuntimeError(
                 f"device={self.device!r} needs a CUDA GPU and a CUDA build of torch, but torch "
@@ -91,34 +99,51 @@ class Trainer(ABC):
             )
 
     def _train(
-        self, runs: Sequence[Run], stops: Sequence[int]
+        self, runs: Iterable[Run], stops: Sequence[int]
     ) -> Iterator[tuple[int, list[Snapshot]]]:
         """Each run's output network after each number of updates in ``stops``."""
-        groups: dict[int, list[Run]] = {}
-        for run in runs:
-            groups.setdefault(run.width, []).append(run)
-        stacks = [(group, Stack(self, group)) for group in groups.values()]
-        done = 0
+        stacks: Iterable[Stack] = self._stacks(runs)
+        if len(stops) > 1:  # otherwise each stack's tables are freed as it finishes
+            stacks = list(stacks)
         for stop in stops:
-            snapshots = {}
-            for group, stack in stacks:
-                for start in range(done, stop, LOT):
+            snapshots: list[Snapshot] = []
+            for stack in stacks:
+                first = len(snapshots) + 1
+                label = f"{self.name}, runs {first} to {first + len(stack.runs) - 1}"
+                for start in track(range(stack.done, stop, LOT), label):
                     stack.advance(min(LOT, stop - start))
-                for run, model in zip(group, stack.models(), strict=True):
-                    snapshots[run] = Snapshot(run.inputs, getattr(model, self.output))
-            done = stop
-            yield stop, [snapshots[run] for run in runs]
+                snapshots += stack.snapshots()
+            yield stop, snapshots
+
+    def _stacks(self, runs: Iterable[Run]) -> Iterator[Stack]:
+        size = COMPILED_RUNS if self._compiles() else None
+        for _, alike in groupby(runs, lambda run: run.width):
+            while members := list(islice(alike, size)):
+                yield Stack(self, members, size)
+
+    def _compiles(self) -> bool:
+        wanted = self.updates >= COMPILE_FROM if self.compile is None else self.compile
+        if not wanted or self.device != "cpu":
+            return False
+        if missing := missing_build_tool():
+            if self.compile:
+                raise RuntimeError(f"compile=True needs {missing}")
+            warnings.warn(
+                f"training is several times slower without {missing}; install it, or pass "
+                "compile=False to silence this",
+                stacklevel=1,
+            )
+        return not missing
 
     def _require_count(self, field: str, least: int) -> None:
-        value = getattr(self, field)
-        if not _is_count(value, least):
-            raise ValueError(f"{field} must be a whole number from {least} up, got {value!r}")
+        object.__setattr__(self, field, whole_number(field, getattr(self, field), least))
 
     def _require_between(self, field: str, low: float, high: float, ends: str = "[]") -> None:
-        value = getattr(self, field)
+        value = finite_number(field, getattr(self, field))
         allowed = [edge for edge, end in zip((low, high), ends, strict=True) if end in "[]"]
-        if not isinstance(value, Real) or not (low < float(value) < high or value in allowed):
+        if not (low < value < high or value in allowed):
             raise ValueError(f"{field} must be in {ends[0]}{low}, {high}{ends[1]}, got {value!r}")
+        object.__setattr__(self, field, value)
 
     def _require_choice(self, field: str, *choices: object) -> None:
         if (value := getattr(self, field)) not in choices:
@@ -126,10 +151,7 @@ class Trainer(ABC):
 
     def _require_layers(self, field: str) -> None:
         sizes = getattr(self, field)
-        if np.ndim(sizes) != 1 or not len(sizes) or not all(_is_count(size, 1) for size in sizes):
-            raise ValueError(f"{field} must be a list of positive layer sizes, got {sizes!r}")
-        object.__setattr__(self, field, tuple(map(int, sizes)))
-
-
-def _is_count(value: object, least: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+        if np.ndim(sizes) != 1 or not len(sizes):
+            raise ValueError(f"{field} must be a list of layer sizes, got {sizes!r}")
+        whole = tuple(whole_number(f"each of {field}", size) for size in sizes)
+        object.__setattr__(self, field, whole)

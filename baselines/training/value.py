@@ -1,7 +1,7 @@
 """The base class of neural evaluators."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from gym_walls.evaluation.contracts import Embedding, fit_all, is_privileged
 from gym_walls.evaluation.dataset import Dataset
 from gym_walls.world.layout import Layout
 
+from .embedding import EmbeddingTrainer
 from .model import Parts
 from .network import Network
 from .run import Columns, Run, checked_columns
@@ -83,12 +84,15 @@ class ValueTrainer(Trainer):
 
     def _prepare(
         self, datasets: Sequence[Dataset], seeds: Sequence[int], layout: Layout | None
-    ) -> list[Run]:
+    ) -> Iterator[Run]:
         # Columns come first, so that unsupported data is refused before an embedding is trained.
         columns = [checked_columns(self.columns(data), len(data), "columns()") for data in datasets]
         encoders = [None] * len(datasets)
         if self.embedding is not None:
-            encoders = fit_all(self.embedding, datasets, seeds, layout)
+            embedding = self.embedding
+            if isinstance(embedding, EmbeddingTrainer) and embedding.device == "cpu":
+                embedding = replace(embedding, device=self.device)
+            encoders = fit_all(embedding, datasets, seeds, layout)
             if not all(map(callable, encoders)):
                 raise TypeError("an embedding must return a function from states to features")
-        return [Run(*job) for job in zip(datasets, seeds, columns, encoders, strict=True)]
+        return (Run(*job) for job in zip(datasets, seeds, columns, encoders, strict=True))
