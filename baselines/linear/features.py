@@ -21,7 +21,7 @@ class Tiles:
     """
 
     # Cross-validation tries no lattice with fewer transitions than this to a cell.
-    rows_per_cell = 10
+    rows_per_cell = 5
 
     def __init__(self, bounds: Sequence[float], size: float) -> None:
         if not 0 < size < np.inf:

@@ -48,11 +48,15 @@ def cross_validate(
     finest = list(fits.values())[-1]
     targets = [_returns(part, pilot) for part, pilot in zip(parts, finest, strict=True)]
 
-    def held_out_error(setting: Setting) -> float:
-        crossed = zip(reversed(fits[setting]), parts, targets, strict=True)
-        return sum(float(np.sum((value(part.states) - y) ** 2)) for value, part, y in crossed)
+    def full_data_error(setting: Setting) -> float:
+        # The fits' squared difference is twice their variance, half of which all the data removes.
+        error = 0.0
+        for own, (part, target) in enumerate(zip(parts, targets, strict=True)):
+            trained, held_out = (fits[setting][i](part.states) for i in (own, 1 - own))
+            error += float(np.sum((held_out - target) ** 2 - (held_out - trained) ** 2 / 4))
+        return error
 
-    return min(fits, key=held_out_error)
+    return min(fits, key=full_data_error)
 
 
 def _returns(part: Transitions, pilot: LinearValue) -> Floats:

@@ -1,0 +1,69 @@
+"""Where the agent is paid and where its episode ends, from the nearest landing point."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from gym_walls.arrays import Bools, Floats, Ints
+from gym_walls.evaluation.contracts import UnsupportedData
+from gym_walls.evaluation.dataset import Dataset
+
+from .grid import Grid
+
+PIXELS = 8  # along each side of a cell that an edge passes through
+
+
+class OutcomeMap(NamedTuple):
+    """Outcomes are pairs: the reward for landing at a point, and 1 if the episode goes on."""
+
+    means: Floats  # (columns, rows, 2) over each cell
+    block_of_cell: Ints  # (columns, rows); -1 where the whole cell has one outcome
+    blocks: Floats  # (b, PIXELS, PIXELS, 2)
+
+    @property
+    def staying_rewards(self) -> Floats:
+        """(columns, rows) the mean reward over the part of each cell where an agent can stay."""
+        rewards = self.means[..., 0] * self.means[..., 1]
+        alive = self.blocks[..., 1].sum(axis=(1, 2))
+        paid = self.blocks.prod(axis=-1).sum(axis=(1, 2))
+        rewards[self.block_of_cell >= 0] = paid / np.maximum(alive, 1)
+        return rewards
+
+
+def distinct_landings(data: Dataset, moved: Bools) -> Bools:
+    """(n,) the rows that do not repeat the landing point before, once the repeats are checked."""
+    repeats = ~moved & np.append(False, ~(data.terminated | data.truncated)[:-1])
+    differs = ~np.isclose(data.rewards, np.roll(data.rewards, 1), rtol=1e-6, atol=0)
+    if (broken := repeats & (differs | data.terminated)).any():
+        row = int(broken.argmax())
+        raise UnsupportedData(
+            "the model needs reward and termination to depend only on where a step ends, but "
+            f"rows {row - 1} and {row} end at the same point with different outcomes"
+        )
+    return ~repeats
+
+
+def learn_outcomes(landings: KDTree, outcomes: Floats, grid: Grid) -> OutcomeMap:
+    """Spread the (n, 2) ``outcomes`` of the landing points over the grid.
+
+    The nearest-point rule puts an edge halfway between points on its two sides. Its error in a
+    zone's area shrinks as n^(-3/4), against n^(-1/2) for counting the rewarded steps.
+    """
+    nodes = grid.nodes
+    means = outcomes[landings.query(nodes)[1]]
+    around = (3, 3, 1)
+    mixed = (ndimage.maximum_filter(means, around) != ndimage.minimum_filter(means, around)).any(-1)
+    exceptions = np.zeros(grid.shape, dtype=bool)  # zones that fall between the nodes
+    cells = grid.cells(landings.data)
+    odd = (means[cells] != outcomes).any(axis=1)
+    exceptions[cells[0][odd], cells[1][odd]] = True
+    mixed |= ndimage.binary_dilation(exceptions, np.ones((3, 3), dtype=bool))
+
+    offsets = Grid(-grid.spacing / 2, grid.spacing / PIXELS, PIXELS, PIXELS).nodes
+    blocks = outcomes[landings.query(nodes[mixed][:, None, None] + offsets)[1]]
+    means[mixed] = blocks.mean(axis=(1, 2))
+    block_of_cell = np.full(grid.shape, -1)
+    block_of_cell[mixed] = np.arange(len(blocks))
+    return OutcomeMap(means, block_of_cell, blocks)
