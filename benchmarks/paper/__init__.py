@@ -1,0 +1,1 @@
+"""The leakage paper, reproduced: ``python -m benchmarks.paper``."""

@@ -1,0 +1,90 @@
+"""All the stored experiments as one table, from which figures are read seed by seed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gym_walls.arrays import Floats
+from gym_walls.study.results import StoredTask, Study
+
+from .exhibits import load_exhibits
+from .experiments import FULL_LENGTH, study_folders
+
+
+class Results:
+    """The finished study in ``root``. Every array over seeds is in seed order, so any two pair up.
+
+    A run with no score is an error here, since leaving it out would flatter its method.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._studies = [Study.load(folder) for folder in study_folders(root)]
+        self.exhibits = load_exhibits(root)
+        for study in self._studies:
+            if len(lost := study.table[study.table.status != "ok"]):
+                raise ValueError(
+                    f"{len(lost)} runs in {study.folder} have no score ({lost.cause.iloc[0]})"
+                )
+        tables = [study.table.assign(study=index) for index, study in enumerate(self._studies)]
+        table = pd.concat(tables, ignore_index=True).sort_values("seed", kind="stable")
+        self._table = table.assign(map=table.task.str.split().str[0])
+
+        main = self._studies[0]
+        self.tasks: dict[str, StoredTask] = main.tasks
+        self.gamma = float(main.table.gamma.iloc[0])
+        self.gammas: list[float] = sorted(set(table.gamma))
+        self.lengths: list[int] = sorted(set(table.episode_length))
+        self.seeds: list[int] = main.settings["seeds"]
+        self.episodes: int = main.settings["episodes"][0]
+        self.updates: int = main.settings["evaluators"]["td"]["hyperparameters"]["updates"]
+        self.device: str = main.settings["evaluators"]["td"]["hyperparameters"]["device"]
+        self.versions = main.versions
+        self.runs = len(table)
+        for study in self._studies:
+            if any(study.settings[key] != main.settings[key] for key in ("seeds", "episodes")):
+                raise ValueError(f"{study.folder} and {main.folder} are of different sizes")
+
+    def score(self, label: str, name: str, column: str = "msve", **where: Any) -> Floats:
+        """(seeds,) one column for a method on a map; ``where`` may set the length or gamma."""
+        return np.asarray(self._runs(label, name, **where)[column], np.float64)
+
+    def predictions(self, label: str, name: str) -> Floats:
+        """(seeds, n) at the map's evaluation states."""
+        runs = self._runs(label, name)
+        stored = zip(runs.study, runs.run, strict=True)
+        return np.array([self._studies[study].predictions(run) for study, run in stored], float)
+
+    def errors(self, label: str, name: str) -> Floats:
+        """(seeds, n) estimates minus true values."""
+        return self.predictions(label, name) - self.tasks[name].values
+
+    def leakage_profiles(self, label: str, name: str, **where: Any) -> tuple[Floats, Floats]:
+        """(k,) depths from a wall, and (seeds, k) the share of its jump in value found there."""
+        runs = self._runs(label, name, **where)
+        stored = zip(runs.study, runs.run, strict=True)
+        profiles = [self._studies[study].profiles(run) for study, run in stored]
+        shares = [profile["leakage_profile"] for profile in profiles]
+        return np.array(profiles[0]["leakage_depth"]), np.array(shares)
+
+    def curves(self, label: str, name: str) -> dict[int, Floats]:
+        """(seeds,) MSVEs by the number of updates."""
+        runs = self._runs(label, name)
+        curves = self._studies[runs.study.iloc[0]].curves
+        wide = curves.pivot(index="run", columns="updates", values="msve").loc[runs.run]
+        return {int(updates): wide[updates].to_numpy() for updates in wide.columns}
+
+    def _runs(
+        self, label: str, name: str, length: int = FULL_LENGTH, gamma: float | None = None
+    ) -> pd.DataFrame:
+        table, wanted = self._table, self.gamma if gamma is None else gamma
+        runs = table[
+            (table.label == label)
+            & (table["map"] == name)
+            & (table.episode_length == length)
+            & (table.gamma == wanted)
+        ]
+        if runs.seed.tolist() != self.seeds:
+            raise KeyError(f"{label} on {name} at {length} steps has seeds {runs.seed.tolist()}")
+        return runs
