@@ -5,18 +5,21 @@ counts by its name. A user's code counts by its bytecode and by every value that
 """
 
 import copyreg
+import dis
 import hashlib
 import inspect
 import io
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from importlib.machinery import PathFinder
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from .shipping import CachedFunction, is_users_module
+from .shipping import CachedFunction, is_users_file, is_users_module
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, slice, type(...))
 
@@ -52,7 +55,7 @@ class _Digester:
         if isinstance(value, np.ndarray) and type(value) is np.ndarray:
             content = value.tolist() if value.dtype.hasobject else value.tobytes()
             return str(value.dtype), value.shape, content
-        if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
             numbers = value.detach().cpu().to_dense()
             return str(value.dtype), (
                 numbers.double() if value.is_floating_point() else numbers
@@ -95,20 +98,34 @@ def _class_parts(kind: type) -> Iterable[Any]:
 def _function_parts(function: FunctionType) -> Iterable[Any]:
     if _in_library(function):
         return function.__module__, function.__qualname__
-    names = sorted(set(_names(function.__code__)))
-    # A library's closure differs by what it captures; the library's globals are only caches.
-    shared = function.__globals__ if is_users_module(function.__globals__.get("__name__")) else {}
-    used = _used(shared, names, ())
+    used = []  # A library's closure differs by what it captures; its globals are only caches.
+    if is_users_module(function.__globals__.get("__name__")):
+        blocks = list(_blocks(function.__code__))
+        names = sorted({name for code in blocks for name in code.co_names})
+        used = [_used(function.__globals__, names, ()), *map(_imported_sources, blocks)]
     captured = [_content(cell) for cell in function.__closure__ or ()]
     defaults = function.__defaults__, function.__kwdefaults__
     return function.__code__, defaults, captured, used, vars(function)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _blocks(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _blocks(constant)
+
+
+def _imported_sources(code: CodeType) -> list[bytes]:
+    """The text of the user's own modules and packages that ``code`` imports when it runs."""
+    files: list[Path] = []
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            name = step.argval.partition(".")[0]
+            spec = PathFinder.find_spec(name)
+            if spec and spec.origin and is_users_file(name, spec.origin):
+                file = Path(spec.origin)
+                files += sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
+    return [file.read_bytes() for file in files]
 
 
 def _used(namespace: Mapping[str, Any], names: list[str], within: tuple[str, ...]) -> Any:

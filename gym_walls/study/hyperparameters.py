@@ -69,7 +69,9 @@ def as_cell(value: Any) -> Cell:
         changed = {
             f.name: cell
             for f in fields(value)
-            if f.init and f.repr and (cell := as_cell(getattr(value, f.name))) != as_cell(_default(f))
+            if f.init
+            and f.repr
+            and (cell := as_cell(getattr(value, f.name))) != as_cell(_default(f))
         }
         return with_values(name_of(value), changed)
     if callable(value):

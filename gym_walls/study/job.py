@@ -87,7 +87,9 @@ def run_job(job: Job) -> list[Outcome] | None:
                 for outcome, predict in zip(outcomes, predicts, strict=True):
                     _score(outcome, predict, updates, scorer)
                 scoring += perf_counter() - paused
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         if len(outcomes) > 1:
             return None
         outcomes[0].blame(error)
@@ -132,7 +134,9 @@ def _score(outcome: Outcome, predict: Any, updates: int | None, scorer: Scorer) 
             stored = predictions.astype("<f4")
         if not np.isfinite(stored).all():
             raise Diverged(f"predictions reach {np.abs(predictions).max():.3g}")
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         outcome.blame(error)
     else:
         outcome.status, outcome.cause = "ok", ""

@@ -23,7 +23,7 @@ def is_users_module(name: str | None) -> bool:
         return True
     # Not getattr, which would make a lazy module load itself.
     file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-    return name.partition(".")[0] not in _OURS and isinstance(file, str) and _is_users_file(file)
+    return isinstance(file, str) and is_users_file(name, file)
 
 
 def pack(value: object, description: str) -> bytes:
@@ -78,10 +78,12 @@ def _dumps(value: object) -> bytes:
 
 
 @cache
-def _is_users_file(file: str) -> bool:
+def is_users_file(module: str, file: str) -> bool:
+    """Whether a module's file is Python source that lies outside the installed libraries."""
     path = Path(file)
     return (
-        path.suffix == ".py"
+        module.partition(".")[0] not in _OURS
+        and path.suffix == ".py"
         and not {"site-packages", "dist-packages"} & set(path.parts)
         and not file.startswith(_library_folders())
         and path.is_file()

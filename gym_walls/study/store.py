@@ -143,10 +143,10 @@ def export(study: Study) -> None:
     if len(study.tuning):
         write_table(study.tuning, study.folder / "tuning.csv")
     failures = [
-        f"run {row.run}: {row.label} on {row.task}, seed {row.seed}\n"
-        f"{study.traceback(row.run) or row.cause}\n"
+        f"run {row['run']}: {row['label']} on {row['task']}, seed {row['seed']}\n"
+        f"{study.traceback(row['run']) or row['cause']}\n"
         for table in (study.table, study.tuning)
-        for row in table[(table.status == "failed") & (table.cause != NOT_RUN)].itertuples()
+        for row in table[(table.status == "failed") & (table.cause != NOT_RUN)].to_dict("records")
     ]
     (study.folder / "failures.log").unlink(missing_ok=True)
     if failures:

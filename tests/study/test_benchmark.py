@@ -109,6 +109,16 @@ def test_global_and_captured_random_state_does_not_depend_on_order(quick):
     assert random.getstate() == before
 
 
+def test_a_file_that_cannot_be_pickled_is_imported_by_the_worker(quick, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "locking.py").write_text(
+        "import threading\nLOCK = threading.Lock()\n"
+        "def first(data, seed):\n    with LOCK:\n        return lambda states: states[:, 0]\n"
+    )
+    table = quick([f"{tmp_path / 'locking.py'}:first"], seeds=1, workers=1)
+    assert table.msve[0] == quick([lambda data, seed: lambda states: states[:, 0]], seeds=1).msve[0]
+
+
 def test_workers_are_single_threaded_and_long_lived(quick, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "4")
 

@@ -97,6 +97,19 @@ def test_moving_the_file_or_editing_something_else_is_not(source_with, old, new)
     )
 
 
+def test_a_module_imported_inside_the_function_counts(tmp_path, monkeypatch):
+    def evaluator(data, seed):
+        import imported_late
+
+        return imported_late.LEVEL
+
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "imported_late.py").write_text("LEVEL = 1")
+    before = fingerprint(evaluator)
+    (tmp_path / "imported_late.py").write_text("LEVEL = 2")
+    assert fingerprint(evaluator) != before
+
+
 def test_a_policy_is_the_same_after_use(small_task):
     for policy in (EpsilonMix(Drift(90, 1), 0.1), GoalSeeking((30, 20), 5)):
         before = fingerprint(policy)

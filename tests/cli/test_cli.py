@@ -1,0 +1,197 @@
+"""The command, as a user types it."""
+
+import json
+import shlex
+import subprocess
+import sys
+from importlib.metadata import EntryPoint
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+from typer.testing import CliRunner
+
+from gym_walls import Dataset, Drift, Layout, Task, Zone, cli
+from gym_walls.study import discovery
+
+LAYOUT = Layout(
+    shapely.box(0, 0, 100, 80),
+    [shapely.LineString([(0, 40), (70, 40)])],
+    [Zone((30, 20), radius=10, reward=30)],
+)
+TASK = Task(LAYOUT, gamma=0.9, name="small")
+RUN = "run --task small.json --gamma 0.9 --episodes 4 --episode-length 50 --workers 0"
+MINE = """
+import numpy as np
+from gym_walls import Drift
+
+north = Drift(90, 1)
+
+def flat(data, seed, level=0.0):
+    return lambda states: np.full(len(states), level)
+
+def flaky(data, seed):
+    return flat(data, seed, level=1 / seed)
+
+def diverges(data, seed):
+    return flat(data, seed, level=np.nan)
+"""
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    LAYOUT.save("small.json")
+    Path("mine.py").write_text(MINE)
+    make_task = cli._task
+
+    def solved_once(name, gamma, policy):
+        task = make_task(name, gamma, policy)
+        return TASK if (task.layout, task.gamma, task.policy) == (LAYOUT, 0.9, None) else task
+
+    monkeypatch.setattr(cli, "_task", solved_once)
+
+    def invoke(line, status=0):
+        result = CliRunner().invoke(cli.app, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+def test_help_loads_nothing_heavy():
+    arguments = [sys.executable, "-X", "importtime", "-m", "gym_walls", "run", "--help"]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "--resume" in result.stdout
+    assert "typer" in loaded
+    assert not loaded & {"torch", "numba", "pandas", "matplotlib", "scipy", "shapely"}
+
+
+def test_run_prints_the_ranking_and_report_rebuilds_it(command):
+    printed = command(
+        f"{RUN} --evaluator mine.py:flat --evaluator lstd --sweep level=1,2 --seeds 3-4 --no-report"
+    ).stdout
+    (folder,) = Path("results").iterdir()
+    table = pd.read_csv(folder / "results.csv")
+    assert table.label.tolist()[::2] == ["flat (level=1.0)", "flat (level=2.0)", "lstd"]
+    assert table.seed.tolist() == [3, 4] * 3
+    assert table.msve[0] == pytest.approx(np.mean((TASK.scorer().values - 1) ** 2))
+    assert all(label in printed for label in table.label)
+    assert not (folder / "report.html").exists()
+
+    (folder / "results.csv").unlink()
+    assert "report.html" in command(f"report {folder}").stdout
+    assert "flat (level=2.0)" in (folder / "report.html").read_text()
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv"), table)
+
+
+def test_failures_reach_the_exit_status_and_divergence_does_not(command):
+    result = command(f"{RUN} --evaluator mine:flaky --seeds 2 --no-report --out a", status=1)
+    assert "ZeroDivisionError" in result.stdout
+    assert "a/failures.log" in result.stderr
+    assert "5 diverged" in command(f"{RUN} --evaluator mine:diverges --no-report --out b").stdout
+
+
+def test_each_run_without_out_gets_a_new_folder(command):
+    for _ in range(2):
+        command(f"{RUN} --evaluator mine.py:flat --seeds 1 --no-report")
+    assert len(list(Path("results").glob("*/results.csv"))) == 2
+
+
+def test_the_default_run_has_the_baselines_and_saves_the_maps(command):
+    command(f"{RUN} --seeds 2 --set updates=3 --set embedding.updates=3 --out a")
+    table = pd.read_csv("a/results.csv")
+    assert tuple(table.evaluator.unique()) == discovery.DEFAULT_EVALUATORS
+    assert set(table.status) == {"ok"}
+    assert set(table[table.evaluator == "td"].stack_size) == {2}
+    assert set(table[table.privileged].evaluator) == {"td-oracle-embedding"}
+    assert list(Path("a/figures").glob("maps-*.png"))
+
+
+def test_without_torch_it_runs_what_it_can(command):
+    blocked = "import sys; sys.modules['torch'] = None; from gym_walls.cli import app; app()"
+    line = f"{RUN} --seeds 1 --set updates=3 --no-report --out a"
+    result = subprocess.run(
+        [sys.executable, "-c", blocked, *line.split()], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    (advice,) = result.stderr.splitlines()
+    assert "mc, td, " in advice
+    assert "gym-walls[baselines]" in advice
+    assert pd.read_csv("a/results.csv").evaluator.tolist() == ["lstd", "learned-model"]
+
+
+def test_list_shows_another_packages_evaluators(command, monkeypatch):
+    points = [
+        EntryPoint(name, f"mine:{value}", discovery.ENTRY_POINT_GROUP)
+        for name, value in {"theirs": "flat", "broken": "gone"}.items()
+    ]
+    offered = discovery.registered_evaluators()
+    monkeypatch.setattr(discovery, "entry_points", lambda group: [*offered.values(), *points])
+    printed = command("list").stdout
+    assert all(name in printed for name in ["s-shape", "generated-9", "theirs", *offered])
+    assert "Cannot be loaded" in printed.splitlines()[-1]
+    assert command("list theirs").stdout.split() == ["theirs", "level", "0.0"]
+
+
+def test_show_draws_a_picture(command):
+    command("show small.json --gamma 0.9")
+    assert Image.open("results/small.png").convert("L").entropy() > 1
+
+
+def test_collect_writes_the_dataset_of_that_seed(command, tmp_path, monkeypatch):
+    import minari
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    line = "collect small.json --episodes 3 --episode-length 9 --seed 4 --behavior mine.py:north"
+    expected = Task(LAYOUT).collect(3, 9, seed=4, behavior=Drift(90, 1))
+    command(f"{line} --out d.npz --minari walls/small-v0")
+    command(f"{line} --out D.CSV")
+    assert Dataset.load("d.npz").ratios.tolist() == expected.ratios.tolist()
+    assert pd.read_csv("D.CSV").action.tolist() == expected.actions.tolist()
+    assert minari.load_dataset("walls/small-v0")[0].actions.tolist() == list(expected.actions[:9])
+
+
+def test_states_and_score_round_trip_in_any_order(command):
+    command("states small.json --out states.csv")
+    assert command("states small.json").stdout == Path("states.csv").read_text()
+    rows = pd.read_csv("states.csv").sample(frac=1, random_state=0)
+    rows["value"] = TASK.value(rows.to_numpy()) + 2
+    rows.to_csv("values.csv", index=False)
+    scores = json.loads(command("score small.json values.csv --gamma 0.9 --json").stdout)
+    assert (scores["msve"], scores["bias"]) == pytest.approx((4, 2))
+    assert command("score small.json values.csv --gamma 0.9").stdout.split()[:2] == ["msve", "4"]
+    rows[1:].to_csv("values.csv", index=False)
+    assert "no row" in command("score small.json values.csv --gamma 0.9", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run --task s-shaep", "s-shape"),
+        (f"{RUN} --evaluator tdd", "unknown evaluator 'tdd'"),
+        (f"{RUN} --evaluator mine.py:nothing", "defines no 'nothing'"),
+        (f"{RUN} --evaluator broken.py:f", "SyntaxError"),
+        (f"{RUN} --evaluator mine.py:flat --set levle=1", "applies to none"),
+        (f"{RUN} --evaluator mine.py:flat --seeds many", "seeds are"),
+        (f"{RUN} --evaluator mine.py:flat --resume", "--out"),
+        (f"{RUN} --evaluator mine.py:flat --out mine.py", "mine.py"),
+        (f"{RUN} --evaluator mine.py:flat --policy north", "file.py:name"),
+        ("report .", "holds no study"),
+        ("collect s-shape --out data.txt", "FILE.npz"),
+        ("collect s-shape", "FILE.npz"),
+        ("score small.json absent.csv", "absent.csv"),
+        ("show s-shape --gamma 1", "gamma"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_the_cause(command, line, cause):
+    Path("broken.py").write_text("def f(:")
+    (message,) = command(line, status=2).stderr.splitlines()
+    assert cause in message
+    assert not Path("results").exists()
