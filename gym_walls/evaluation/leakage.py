@@ -15,6 +15,7 @@ from .wall_geometry import Bands, find_crossings, nearest_visible
 
 REACHES = 2.0 ** np.arange(-5, 2)  # of the leak shapes, as shares of the greatest depth
 RIDGE = 1e-2
+PROFILE_COVERS = 0.98
 MIN_STATES_A_SIDE = 16  # each side has half the say, however few its states
 
 
@@ -28,6 +29,7 @@ class LeakageGauge:
     weights: Floats  # (m,) they sum to ½ on the low side and −½ on the high side
     rescaling: Floats  # (m,) dotted with the errors, the multiple of the truth that is in them
     bands: Bands  # of depth into the room
+    depths: Floats  # (k,) the centres of the bands that the profile covers
 
     @staticmethod
     def build(
@@ -68,23 +70,27 @@ class LeakageGauge:
         weights = jumps * np.exp(-np.minimum(2 * depths / depths.mean(), 50))
         weights /= 2 * np.where(low_side, weights[low_side].sum(), -weights[~low_side].sum())
         centred = values[rows] - values[rows].mean()
+        bands = Bands(depths, layout.step_length)
+        # The last bands hold few states, or small jumps: their share would be all noise.
+        deepest = np.quantile(depths, PROFILE_COVERS, weights=jumps**2, method="inverted_cdf")
         return LeakageGauge(
             rows=rows,
             values=centred,
             jumps=jumps,
             weights=weights,
             rescaling=_rescaling(centred, jumps, depths),
-            bands=Bands(depths, layout.step_length),
+            bands=bands,
+            depths=bands.centres[: max(1, int(np.sum(bands.centres <= deepest)))],
         )
 
     def measure(self, errors: Floats) -> tuple[float, Floats]:
-        """The figure and its profile over ``bands``, from (n,) errors at the evaluation states."""
+        """The figure and its profile at ``depths``, from (n,) errors at the evaluation states."""
         rest = errors[self.rows]
         rest = rest - (self.rescaling @ rest) * self.values
         rest -= np.abs(self.weights) @ rest
         crossed, whole = self.weights * rest, self.weights * self.jumps
         profile = self.bands.means(crossed) / self.bands.means(whole)
-        return float(crossed.sum() / whole.sum()), profile
+        return float(crossed.sum() / whole.sum()), profile[: len(self.depths)]
 
 
 def _rescaling(values: Floats, jumps: Floats, depths: Floats) -> Floats:

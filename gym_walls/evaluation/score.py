@@ -139,7 +139,7 @@ class Scorer:
             leakage=leakage,
             wall_distance=tuple(self._wall_bands.centres.tolist()),
             wall_msve=tuple(self._wall_bands.means(errors**2).tolist()),
-            leakage_depth=tuple(gauge.bands.centres.tolist()) if gauge else (),
+            leakage_depth=tuple(gauge.depths.tolist()) if gauge else (),
             leakage_profile=tuple(profile.tolist()),
         )
 

@@ -63,7 +63,7 @@ def curves_figure(
     """One titled panel for each set of labelled curves, over a shared legend."""
     labels = dict.fromkeys(label for curves in panels.values() for label in curves)
     looks = looks or looks_for(labels)
-    figure, axes = panel_grid(len(panels), height=2.9, legend_entries=len(labels))
+    figure, axes = panel_grid(len(panels), height=3.1, legend_entries=len(labels))
     for ax, (title, curves) in zip(axes, panels.items(), strict=True):
         draw_curves(ax, curves, looks)
         if log_x:
@@ -83,7 +83,7 @@ def panel_grid(count: int, *, height: float, legend_entries: int = 0) -> tuple[F
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)
     legend = 0.25 * -(-legend_entries // columns)
-    figure = new_figure(max(3.6 * columns, 5.5), height * rows + legend)
+    figure = new_figure({1: 6.0, 2: 9.6, 3: 11.0}[columns], height * rows + legend)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

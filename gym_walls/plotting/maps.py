@@ -131,7 +131,6 @@ def comparison_figure(
     columns = -(-(len(estimates) + 1) // blocks)
     width, height = _panel_size(layout, 3.2)
     figure = new_figure(columns * width + 0.9, 2 * blocks * (height + 0.36))
-    figure.set_layout_engine("constrained", w_pad=0.07, h_pad=0.06)
     grid = figure.add_gridspec(2 * blocks, columns)
 
     for index in range(len(estimates) + 1):
@@ -148,7 +147,7 @@ def comparison_figure(
         set_title(above, label)
         error_image = draw_field(below, layout, raster, error, norm=error_scale, cmap=ERROR_COLORS)
         set_title(below, f"Error (MSVE {np.mean(error**2):.3g})")
-        if column == columns - 1 or index == len(estimates):
+        if column == columns - 1:
             _add_colorbar(above, value_image, "value", extend="both")
             _add_colorbar(below, error_image, "estimate − truth", extend="both")
     return figure

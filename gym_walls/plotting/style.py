@@ -8,6 +8,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
@@ -50,7 +51,8 @@ def wrapped(label: str, width: int) -> str:
 
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure, sized in inches, that lays itself out."""
-    return Figure(figsize=(width, height), dpi=130, layout="constrained", facecolor="white")
+    spacing = ConstrainedLayoutEngine(w_pad=0.07, h_pad=0.07)
+    return Figure(figsize=(width, height), dpi=130, layout=spacing, facecolor="white")
 
 
 def set_title(ax: Axes, title: str, width: int = 36) -> None:

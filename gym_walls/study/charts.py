@@ -25,7 +25,7 @@ from .escaping import file_stem, one_line
 from .ranking import Setting, by_label, by_setting, finished, summary
 from .results import Study
 from .statistics import bootstrap_band
-from .tables import LOST_MARK, marked
+from .tables import marked
 
 MAX_MAPPED_METHODS = 15
 BANDS = "Lines are means over seeds, and bands are 95% intervals."
@@ -128,6 +128,10 @@ class Charts:
         figure = curves_figure(
             panels, xlabel=xlabel, ylabel="MSVE", log_x=True, log_y=True, looks=self.looks
         )
+        sizes = ranking[varied[-1]].unique()
+        for ax in figure.axes if len(sizes) <= 6 else ():
+            ax.set_xticks(sizes)
+            ax.set_xticks([], minor=True)
         yield Chart("data-size", "data-size", f"MSVE against the amount of data. {BANDS}", figure)
 
     def _learning(self) -> Iterator[Chart]:
@@ -138,7 +142,7 @@ class Charts:
         settings = {s: rows for s, rows in self.settings.items() if rows["run"].isin(curves).any()}
         if self.study.curves["updates"].nunique() < 2:
             return
-        figure, axes = panel_grid(len(settings), height=2.9, legend_entries=len(self.names))
+        figure, axes = panel_grid(len(settings), height=3.1, legend_entries=len(self.names))
         for ax, (setting, rows) in zip(axes, settings.items(), strict=True):
             for label, runs in by_label(rows).items():
                 self._draw_learning(ax, label, runs, curves)
@@ -155,7 +159,7 @@ class Charts:
         add_legend(figure, self.looks)
         caption = (
             f"MSVE against updates. {BANDS} A level dotted line is the final mean of a method with "
-            "no checkpoints. A thin line that ends in a cross is a run that diverged or failed."
+            "no checkpoints. A thin line is a single run; a cross ends one that was lost."
         )
         yield Chart("learning", "learning-curves", caption, figure)
 
@@ -188,22 +192,19 @@ class Charts:
             if scored[setting].empty:
                 continue
             seed = scored[setting].groupby("seed").size().idxmax()
-            runs = scored[setting][scored[setting]["seed"] == seed]
-            runs = runs.nsmallest(MAX_MAPPED_METHODS, "msve").sort_index()
+            on_seed = scored[setting][scored[setting]["seed"] == seed]
+            runs = on_seed.nsmallest(MAX_MAPPED_METHODS, "msve").sort_index()
             predictions = {
                 self.names[label]: np.asarray(self.study.predictions(run))
                 for label, run in zip(runs["label"], runs["run"], strict=True)
             }
             figure = comparison_figure(task.layout, task.states, task.values, predictions)
             figure.suptitle(one_line(name), color=INK, fontweight="bold", **PLAIN_TEXT)
-            caption = (
-                f"{name}: every method on the same dataset (seed {seed}, {setting.data} steps)."
-            )
-            if missing := [label for label in self.names if label not in set(runs["label"])]:
-                caption += (
-                    f" Not shown, having no score on it or not being among the best "
-                    f"{MAX_MAPPED_METHODS}: {', '.join(missing)}."
-                )
+            caption = f"{name}: methods on the same dataset (seed {seed}, {setting.data} steps)."
+            if len(runs) < len(on_seed):
+                caption += f" Only the best {len(runs)} are shown."
+            if missing := [label for label in self.names if label not in set(on_seed["label"])]:
+                caption += f" With no score on it: {', '.join(missing)}."
             yield Chart("maps", f"maps-{index}-{file_stem(name)}".rstrip("-"), caption, figure)
 
     def _profile(
@@ -230,6 +231,6 @@ class Charts:
 
 
 def _name(label: str, runs: pd.DataFrame) -> str:
-    """A method's name in figures, which carry the same marks as tables."""
-    lost = f" {LOST_MARK}" if (runs["status"] != "ok").any() else ""
+    """A method's name in figures, which have to make sense away from the page."""
+    lost = " (lost runs)" if (runs["status"] != "ok").any() else ""
     return marked(one_line(label), bool(runs["privileged"].any())) + lost

@@ -50,7 +50,7 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
 
     ``mean``, ``low``, ``high`` and ``median`` describe the MSVE of the ``ok`` runs, out of
     ``runs``. A method that lost any run has no ``rank`` and comes after those that lost none,
-    because the runs that survive flatter it.
+    because the runs that survive may flatter it.
     """
     if table.empty:
         raise ValueError("the table has no runs to summarise")
@@ -80,25 +80,34 @@ def paired_differences(table: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for setting, runs in by_setting(table):
-        scores = finished(runs).pivot(index="seed", columns="label", values="msve")
-        order = list(scores.mean().sort_values(kind="stable").index)
-        pairs = list(combinations(order, 2))
-        if len(order) > MAX_METHODS_FOR_ALL_PAIRS:
-            pairs = [*pairs[: len(order) - 1], *pairwise(order[1:])]
-        seeds = runs["seed"].nunique()
-        for first, second in pairs:
-            both = scores[[first, second]].dropna()
-            if both.empty:
-                continue
-            difference = paired_difference(both[first], both[second])
-            verdict = difference.verdict(first, second)
-            if len(both) < seeds:
-                verdict += f", on the {len(both)} of {seeds} seeds that both finished"
-            outcome = {"distinguishable": difference.distinguishable, "verdict": verdict}
-            names = {"first": first, "second": second, "seeds": seeds}
-            rows.append(vars(setting) | names | vars(difference) | outcome)
+        scores = runs.assign(msve=runs["msve"].where(runs["status"] == "ok")).pivot(
+            index="seed", columns="label", values="msve"
+        )
+        for first, second in _pairs(scores):
+            names = {"first": first, "second": second, "seeds": len(scores)}
+            rows.append(vars(setting) | names | _compare(scores, first, second))
     columns = ["first", "second", "mean", "low", "high", "n", "seeds", "p_value"]
     return pd.DataFrame(rows, columns=[*SETTING, *columns, "distinguishable", "verdict"])
+
+
+def _pairs(scores: pd.DataFrame) -> list[tuple[str, str]]:
+    """Which columns of a seeds × methods table to compare, in the ranking's order."""
+    means, lost = scores.mean().fillna(np.inf), scores.isna().any()
+    order = sorted(scores.columns, key=lambda label: (lost[label], means[label]))
+    scored = [label for label in order if means[label] < np.inf]
+    among = pairwise(scored) if len(order) > MAX_METHODS_FOR_ALL_PAIRS else combinations(scored, 2)
+    return list(dict.fromkeys([*((order[0], label) for label in order[1:]), *among]))
+
+
+def _compare(scores: pd.DataFrame, first: str, second: str) -> dict[str, Any]:
+    both = scores[[first, second]].dropna()
+    if both.empty:
+        return {"n": 0, "distinguishable": False, "verdict": "no seed that both finished"}
+    difference = paired_difference(both[first], both[second])
+    verdict = difference.verdict(first, second)
+    if len(both) < len(scores):
+        verdict += f", on the {len(both)} of {len(scores)} seeds that both finished"
+    return vars(difference) | {"distinguishable": difference.distinguishable, "verdict": verdict}
 
 
 def _describe(runs: pd.DataFrame) -> dict[str, Any]:

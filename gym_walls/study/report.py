@@ -95,6 +95,8 @@ def _render(study: Study, ranking: pd.DataFrame, pictures: dict[str, list[dict[s
         tuned=_tuned_settings(study),
         pictures=pictures,
         study_settings=json.dumps(study.settings, indent=2, ensure_ascii=False),
+        behavior=study.settings["behavior"],
+        weighting=study.settings["weighting"],
         versions=study.versions,
         number=number,
         interval=interval,

@@ -64,6 +64,8 @@ def bootstrap_band(
         raise ValueError(f"expected a row of values for at least one seed, got shape {table.shape}")
     if not np.isfinite(table).all():
         raise ValueError("values must be finite: leave failed runs out, and say that you did")
+    if nonnegative and (table < 0).any():
+        raise ValueError(f"values said to be nonnegative include {table.min():g}")
     table = np.sort(table, axis=0)  # so that the order of the seeds does not matter
     mean = table.mean(axis=0)
     if len(table) == 1:
@@ -77,9 +79,9 @@ def bootstrap_band(
         below, above = _margins((table[:, varies] - centre) / unit) * unit
         low[varies], high[varies] = centre - below, centre + above
         if nonnegative:
-            # Where the margin is large, take it on a log scale; a mean is rarely under every seed.
+            # A margin that passes every seed is taken on a log scale, which cannot reach zero.
             floor = np.minimum(centre * np.exp(-below / centre), table[0, varies])
-            low[varies] = np.where(below > centre / 2, np.maximum(low[varies], floor), low[varies])
+            low[varies] = np.maximum(low[varies], floor)
     return mean, low, high
 
 

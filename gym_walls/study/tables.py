@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from rich import box
+from rich.console import JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -16,7 +17,9 @@ __all__ = ["latex_table", "markdown_table", "summary", "terminal_table"]
 
 TEXT_COLUMNS = {"Task", "Method", "Runs"}
 LOST_MARK = "†"
-LOST_NOTE = f"{LOST_MARK} Over the runs that finished, which flatters the method: it is not ranked."
+LOST_NOTE = (
+    f"{LOST_MARK} Over the runs that finished, which may flatter the method, so it is not ranked."
+)
 PRIVILEGE_NOTE = "A privileged method was shown the layout as well as the data."
 MAX_CAUSES = 3
 MAX_CAUSE_LENGTH = 240
@@ -41,14 +44,19 @@ def terminal_table(table: pd.DataFrame) -> Table:
         title_justify="left",
         caption_justify="left",
         box=box.HORIZONTALS,
-        collapse_padding=True,
+        padding=(0, 0, 0, 1),
         pad_edge=False,
     )
-    for name in sheet.header:
-        shown.add_column(name, justify="left" if name in TEXT_COLUMNS else "right", overflow="fold")
+    # Task and data size head each section, so that the table fits 80 columns.
+    first = sheet.header.index("Method")
+    for name in sheet.header[first:]:
+        justify: JustifyMethod = "left" if name in TEXT_COLUMNS else "right"
+        shown.add_column(name, justify=justify, overflow="fold", no_wrap=name not in TEXT_COLUMNS)
     for section in sheet.sections:
+        shown.add_row(Text(one_line(", ".join(section[0][: first - 1])), style="bold"))
         for row in section:
-            shown.add_row(*(Text(one_line(cell)) for cell in row))
+            cells = [f"{row[first - 1]:>2} {row[first]}", *row[first + 1 :]]
+            shown.add_row(*(Text(one_line(cell)) for cell in cells))
         shown.add_section()
     return shown
 
@@ -92,10 +100,10 @@ def make_sheet(table: pd.DataFrame) -> Sheet:
     settings = dict(by_setting(ranking))
     sizes = {setting.data for setting in settings}
     header = ["Task", "Data", "Rank", "Method", "MSVE", "95% interval", "Median", "Leakage", "Runs"]
-    title = "Mean squared value error (MSVE) over seeds; lower is better. Data: "
     if len(sizes) == 1:
         header.remove("Data")
-    title += f"{sizes.pop()} steps." if len(sizes) == 1 else "episodes × steps."
+    size = sizes.pop() if len(sizes) == 1 else "episodes ×"
+    title = f"Mean squared value error (MSVE) over seeds; data of {size} steps"
     ambiguous = (table.groupby("task")["gamma"].nunique() > 1).any()
 
     sections = []
