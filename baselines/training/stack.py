@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from .trainer import Trainer
 
 # Minibatches are drawn for this many updates at a time, each lot from its own generator. So they
-# do not depend on the stack, the checkpoints or the number of updates.
-LOT = 500
+# do not depend on the stack, the checkpoints or the number of updates. Smaller lots spend their
+# time on cache misses.
+LOT = 4000
 
 
 @contextmanager
@@ -57,6 +58,7 @@ class Stack:
         self._cursor = torch.zeros(1, dtype=torch.int64, device=trainer.device)
         self._schedule = self._weights.new_empty(LOT, 3)
         self._lot: dict[str, Tensor] = {}
+        self._kept = LOT if compiled_size else min(LOT, trainer.updates + 3)  # 3 warm a GPU up
         self._draw_lot()
 
         self._step = Step(trainer, self._template, self._size, list(self._lot))
@@ -103,7 +105,7 @@ class Stack:
                 )
             for name, rows in columns.items():
                 batches = torch.from_numpy(np.require(rows, requirements="CW"))
-                batches = batches.unflatten(0, (LOT, size))
+                batches = batches.unflatten(0, (LOT, size))[: self._kept]
                 if name not in self._lot:
                     self._lot[name] = torch.stack([batches] * self._size).to(self._trainer.device)
                 self._lot[name][index] = batches

@@ -19,12 +19,13 @@ from gym_walls.progress import track
 from .acceleration import missing_build_tool
 from .model import Batch, Model, Parts
 from .run import Columns, Run, Snapshot
-from .stack import LOT, Stack
+from .stack import Stack
 
 COMPILE_FROM = 10_000  # updates; fewer finish uncompiled before a first compilation would
-# The compiled step always takes this many runs. They fit in a core's cache, and one compilation
-# serves a job of any size.
-COMPILED_RUNS = 10
+# The compiled step takes one of these numbers of runs. They fit in a core's cache, and jobs of any
+# size share two compilations.
+COMPILED_RUNS = (10, 20)
+_UPDATES_PER_TICK = 1000  # of the progress bar
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,16 +111,16 @@ class Trainer(ABC):
             for stack in stacks:
                 first = len(snapshots) + 1
                 label = f"{self.name}, runs {first} to {first + len(stack.runs) - 1}"
-                for start in track(range(stack.done, stop, LOT), label):
-                    stack.advance(min(LOT, stop - start))
+                for start in track(range(stack.done, stop, _UPDATES_PER_TICK), label):
+                    stack.advance(min(_UPDATES_PER_TICK, stop - start))
                 snapshots += stack.snapshots()
             yield stop, snapshots
 
     def _stacks(self, runs: Iterable[Run]) -> Iterator[Stack]:
-        size = COMPILED_RUNS if self._compiles() else None
+        sizes = COMPILED_RUNS if self._compiles() else ()
         for _, alike in groupby(runs, lambda run: run.width):
-            while members := list(islice(alike, size)):
-                yield Stack(self, members, size)
+            while members := list(islice(alike, max(sizes, default=None))):  # noqa: B031
+                yield Stack(self, members, next((n for n in sizes if n >= len(members)), None))
 
     def _compiles(self) -> bool:
         wanted = self.updates >= COMPILE_FROM if self.compile is None else self.compile
