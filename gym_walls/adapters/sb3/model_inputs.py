@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import gymnasium
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common import vec_env
+from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.vec_env import VecNormalize
 
 from ...envs.common import action_space
@@ -29,6 +30,9 @@ def require_supported(model: Model, *, critic: bool = False) -> None:
             f"this {name} is not supported: it must map (x, y) to Discrete(360), "
             f"but maps {model.observation_space} to {model.action_space}"
         )
+    sampler = type(getattr(model.policy, "action_dist", None))
+    if not isinstance(model, DQN) and sampler is not CategoricalDistribution:
+        raise ValueError(f"this {name} is not supported: it draws actions by {sampler.__name__}")
     if (env := model.get_env()) is None:
         return
     wrappers = list(_wrappers(env))

@@ -3,16 +3,18 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from stable_baselines3 import DQN
+from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.vec_env import VecNormalize
 
 from ...arrays import Floats, as_floats, as_states
-from ...world.policies import EpsilonMix, Policy, one_hot
+from ...world.policies import N_ACTIONS, EpsilonMix, Policy, one_hot
 from .model_inputs import Model, Normalizer, normalizer_of, require_supported
 
 _BATCH = 8192
@@ -64,6 +66,13 @@ def _reward_scale(normalizer: VecNormalize | None, norm_reward: bool | None) -> 
     return float(np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)) if norm_reward else 1.0
 
 
+class _BareLogits(CategoricalDistribution):
+    """Stands in for the action distribution, which keeps its last result and is slow to build."""
+
+    def proba_distribution(self, action_logits: torch.Tensor) -> Any:
+        return SimpleNamespace(distribution=SimpleNamespace(logits=action_logits))
+
+
 class _Network:
     """A CPU copy of a model's networks, with the observation statistics of that moment."""
 
@@ -71,10 +80,10 @@ class _Network:
         self.name = f"{type(model).__name__} after {model.num_timesteps:,} steps"
         self.has_q_values = isinstance(model, DQN)
         source: Any = model.q_net if isinstance(model, DQN) else model.policy
-        # The last action distribution is part of a gradient graph, which cannot be copied.
-        last = getattr(getattr(source, "action_dist", None), "distribution", None)
-        left_out = {id(part): None for part in (last, getattr(source, "optimizer", None)) if part}
-        self._module = copy.deepcopy(source, left_out).cpu().eval().requires_grad_(False)
+        swaps: dict[int, Any] = {}
+        if not self.has_q_values:
+            swaps = {id(source.optimizer): None, id(source.action_dist): _BareLogits(N_ACTIONS)}
+        self._module = copy.deepcopy(source, swaps).cpu().eval().requires_grad_(False)
         self._statistics = None
         if normalizer is not None and normalizer.norm_obs:
             moments: Any = normalizer.obs_rms
@@ -82,13 +91,10 @@ class _Network:
             self._statistics = moments.mean.copy(), spread, normalizer.clip_obs
 
     def preferences(self, observations: torch.Tensor) -> Any:
-        """(n, 360) log-probabilities or action values."""
+        """(n, 360) logits or action values."""
         if self.has_q_values:
             return self._module(observations)
-        # get_distribution stores its result, which must reach neither other threads nor a pickle.
-        module = copy.copy(self._module)
-        module.action_dist = copy.copy(module.action_dist)
-        return module.get_distribution(observations).distribution.logits
+        return self._module.get_distribution(observations).distribution.logits
 
     def values(self, observations: torch.Tensor) -> Any:
         """(n,) in the units of the rewards that the model was given."""
@@ -113,7 +119,9 @@ class _Actor:
 
     def __call__(self, states: ArrayLike) -> Floats:
         if not self.greedy:
-            return self.network.apply(lambda seen: self.network.preferences(seen).exp(), states)
+            return self.network.apply(
+                lambda seen: self.network.preferences(seen).softmax(1), states
+            )
         preferences = self.network.apply(self.network.preferences, states)
         if not np.isfinite(preferences).all():  # argmax would pass NaN off as action 0
             raise ValueError(f"{self.network.name} has diverged: its outputs are not finite")
