@@ -33,5 +33,6 @@ def _evaluator_note(name: str) -> str:
         return f"Needs torch: {HOW_TO_GET_TORCH}"
     except Exception as error:  # One broken package must not hide the others.
         return f"Cannot be loaded ({type(error).__name__}: {error})"
-    summary = (inspect.getdoc(evaluator) or "").partition("\n")[0]
-    return f"(privileged) {summary}" if is_privileged(evaluator) else summary
+    summary = (inspect.getdoc(evaluator) or "").partition("\n")[0].replace("``", "")
+    unmarked = is_privileged(evaluator) and "privileged" not in summary.lower()
+    return f"{summary} Privileged." if unmarked else summary

@@ -115,10 +115,10 @@ def test_the_default_run_has_the_baselines_and_saves_the_maps(command):
 
 
 def test_without_torch_it_runs_what_it_can(command):
-    blocked = "import sys; sys.modules['torch'] = None; from gym_walls.cli import app; app()"
+    Path("torch.py").write_text("raise ModuleNotFoundError('No module named torch', name='torch')")
     line = f"{RUN} --seeds 1 --set updates=3 --no-report --out a"
     result = subprocess.run(
-        [sys.executable, "-c", blocked, *line.split()], capture_output=True, text=True
+        [sys.executable, "-m", "gym_walls", *line.split()], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
     (advice,) = result.stderr.splitlines()
