@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints, States, as_floats, as_states
 from ..world.dynamics import dynamics_of
 from ..world.layout import Layout
 
-NEIGHBOURS = 5
+NEIGHBOURS = (5, 30)  # the second try is for pixels whose nearest states are all behind a wall
 
 
 class Raster:
@@ -44,7 +44,7 @@ class Raster:
 
     def image(self, values: ArrayLike) -> Floats:
         """(rows, columns) from (n,) values, bottom row first; NaN in walls and unvisited space."""
-        blended = self._blend @ column_of(values, self._blend.shape[1])
+        blended = np.asarray(self._blend @ column_of(values, self._blend.shape[1]))
         return np.where(self._blank, np.nan, blended).reshape(self.shape)
 
 
@@ -63,16 +63,22 @@ def _neighbours_in_sight(
     tree = KDTree(states)
     spacings, _ = tree.query(states[:: max(1, len(states) // 500)], [min(4, len(states))])
     reach = max(layout.step_length / 2, 1.5 * float(np.quantile(spacings, 0.9)), 2 * size)
-    distances, nearest = map(
-        np.asarray, tree.query(centres, NEIGHBOURS, distance_upper_bound=reach)
-    )
     dynamics = dynamics_of(layout)
-    pixel, rank = np.nonzero(np.isfinite(distances) & dynamics.is_free(centres)[:, None])
-    state, distance = nearest[pixel, rank], distances[pixel, rank]
-
     # Exact tests are slow, so only pixels within reach of a wall get one.
     outline = shapely.get_coordinates(layout.free_space.boundary.segmentize(size))
     clearance = np.asarray(KDTree(outline).query(centres, distance_upper_bound=reach + size)[0])
-    hidden = distance > clearance[pixel] - size
-    hidden[hidden] = dynamics.blocked(centres[pixel[hidden]], states[state[hidden]])
-    return pixel[~hidden], state[~hidden], distance[~hidden]
+
+    found = []
+    blank = np.flatnonzero(dynamics.is_free(centres))
+    for count in NEIGHBOURS:
+        distances, nearest = map(
+            np.asarray, tree.query(centres[blank], count, distance_upper_bound=reach)
+        )
+        row, rank = np.nonzero(np.isfinite(distances))
+        pixel, state, distance = blank[row], nearest[row, rank], distances[row, rank]
+        hidden = distance > clearance[pixel] - size
+        hidden[hidden] = dynamics.blocked(centres[pixel[hidden]], states[state[hidden]])
+        found.append((pixel[~hidden], state[~hidden], distance[~hidden]))
+        blank = np.setdiff1d(pixel, pixel[~hidden])
+    pixel, state, distance = (np.concatenate(column) for column in zip(*found, strict=True))
+    return pixel, state, distance

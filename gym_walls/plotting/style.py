@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,7 +20,8 @@ FLOOR = "#f5f3ee"
 # Okabe and Ito's colour-blind-safe set, without its pale yellow.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 MARKERS = ("o", "s", "^", "D", "v", "P")
-DASHES = ("-", "--", ":", "-.")
+Dash: TypeAlias = Literal["-", "--", ":", "-."]
+DASHES: tuple[Dash, ...] = ("-", "--", ":", "-.")
 
 # Pass as keywords wherever a user's label is drawn, so that "$" and "_" stay what they are.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -32,7 +33,7 @@ class Look:
 
     color: str
     marker: str
-    dash: str
+    dash: Dash
 
 
 def looks_for(labels: Iterable[str]) -> dict[str, Look]:
@@ -45,8 +46,8 @@ def looks_for(labels: Iterable[str]) -> dict[str, Look]:
 
 
 def wrapped(label: str, width: int) -> str:
-    """A label broken into at most four lines."""
-    return "\n".join(textwrap.wrap(label, width, max_lines=4, placeholder="…"))
+    """A label broken into at most eight lines."""
+    return "\n".join(textwrap.wrap(label, width, max_lines=8, placeholder="…"))
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -164,7 +165,7 @@ class Charts:
         yield Chart("learning", "learning-curves", caption, figure)
 
     def _draw_learning(
-        self, ax: Axes, label: str, runs: pd.DataFrame, curves: "dict[object, pd.Series[float]]"
+        self, ax: Axes, label: str, runs: pd.DataFrame, curves: "dict[Any, pd.Series[float]]"
     ) -> None:
         name, ok = self.names[label], finished(runs)
         color = self.looks[name].color
@@ -172,7 +173,7 @@ class Charts:
         if len(ok) and ok["run"].isin(curves).all():
             # Seeds are averaged only where all of them have a checkpoint.
             shared = pd.concat([curves[run] for run in ok["run"]], axis=1, join="inner")
-            shared = shared[np.isfinite(shared).all(axis=1)].sort_index()
+            shared = shared.replace(np.inf, np.nan).dropna().sort_index()
             if len(shared) > 1 or all(len(curves[run]) == 1 for run in ok["run"]):
                 band = bootstrap_band(shared.to_numpy().T, nonnegative=True)
                 draw_curves(ax, {name: Curve(shared.index, *band)}, self.looks)

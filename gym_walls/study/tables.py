@@ -103,7 +103,7 @@ def make_sheet(table: pd.DataFrame) -> Sheet:
     if len(sizes) == 1:
         header.remove("Data")
     size = sizes.pop() if len(sizes) == 1 else "episodes ×"
-    title = f"Mean squared value error (MSVE) over seeds; data of {size} steps"
+    title = f"Mean MSVE over seeds, from {size} steps of data"
     ambiguous = (table.groupby("task")["gamma"].nunique() > 1).any()
 
     sections = []

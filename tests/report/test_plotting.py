@@ -47,6 +47,12 @@ def test_unvisited_space_is_blank_and_the_rest_is_in_place():
     assert np.abs(image - x - 2 * y)[~above_wall(x, y + 5) & (x < 195)].mean() < 4
 
 
+def test_a_crowded_room_does_not_blank_the_sparse_one_beside_it():
+    crowd = qmc.Halton(2, rng=1).random(20_000) * [400, 300]
+    states = np.vstack([crowd[~above_wall(*crowd.T)], STATES[above_wall(*STATES.T)]])
+    assert np.isfinite(Raster(SLANTED, states, pixels=160).image(states[:, 0])).mean() > 0.999
+
+
 def test_estimates_share_colour_scales_that_a_wild_one_cannot_stretch():
     truth = STATES[:, 0] / 40
     estimates = {"good": truth[:, None] + 1, "_wild $x^$": truth * 1e9}
