@@ -48,15 +48,17 @@ def _crosses(near: Floats, count: int, x: float, y: float, dx: float, dy: float)
 
 
 @kernel
-def sees_any(points: Floats, targets: Floats, walls: Floats, reach: float) -> Bools:
-    """(n,) whether each point has a clear line, within ``reach``, to one of (n, k, 2) targets."""
-    seen, near = np.zeros(len(points), np.bool_), np.empty_like(walls)
+def first_seen(points: Floats, targets: Floats, walls: Floats, reach: float) -> Ints:
+    """(n,) the first of each point's (n, k, 2) targets in sight and within ``reach``, or -1."""
+    seen, near = np.empty(len(points), np.int64), np.empty_like(walls)
     for point in range(len(points)):
         x, y = points[point, 0], points[point, 1]
-        count = _gather(walls, x, y, reach, near)
+        count, seen[point] = _gather(walls, x, y, reach, near), -1
         for target in range(targets.shape[1]):
             dx, dy = targets[point, target, 0] - x, targets[point, target, 1] - y
-            seen[point] |= math.hypot(dx, dy) <= reach and not _crosses(near, count, x, y, dx, dy)
+            if math.hypot(dx, dy) <= reach and not _crosses(near, count, x, y, dx, dy):
+                seen[point] = target
+                break
     return seen
 
 

@@ -1,4 +1,4 @@
-"""Where the agent is paid and where its episode ends, from the nearest landing point."""
+"""Where the agent is paid and where its episode ends."""
 
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ from gym_walls.arrays import Bools, Floats, Ints
 from gym_walls.evaluation.contracts import UnsupportedData
 from gym_walls.evaluation.dataset import Dataset
 
+from .edges import smooth_sides
 from .grid import Grid
 
 PIXELS = 8  # along each side of a cell that an edge passes through
+DOUBTERS = 6  # smoothing may change a pixel only if this many nearest landing points disagree
 
 
 class OutcomeMap(NamedTuple):
@@ -48,8 +50,8 @@ def distinct_landings(data: Dataset, moved: Bools) -> Bools:
 def learn_outcomes(landings: KDTree, outcomes: Floats, grid: Grid) -> OutcomeMap:
     """Spread the (n, 2) ``outcomes`` of the landing points over the grid.
 
-    The nearest-point rule puts an edge halfway between points on its two sides. Its error in a
-    zone's area shrinks as n^(-3/4), against n^(-1/2) for counting the rewarded steps.
+    Each pixel takes the outcome of the nearest landing point, which fixes a zone's area far better
+    than counting the rewarded steps does. Each edge between just two outcomes is then smoothed.
     """
     nodes = grid.nodes
     means = outcomes[landings.query(nodes)[1]]
@@ -62,7 +64,22 @@ def learn_outcomes(landings: KDTree, outcomes: Floats, grid: Grid) -> OutcomeMap
     mixed |= ndimage.binary_dilation(exceptions, np.ones((3, 3), dtype=bool))
 
     offsets = Grid(-grid.spacing / 2, grid.spacing / PIXELS, PIXELS, PIXELS).nodes
-    blocks = outcomes[landings.query(nodes[mixed][:, None, None] + offsets)[1]]
+    pixels = nodes[mixed][:, None, None] + offsets
+    nearest = landings.query(pixels, list(range(1, min(DOUBTERS, landings.n) + 1)))[1]
+    blocks = outcomes[nearest[..., 0]]
+    doubtful = (outcomes[nearest] != blocks[..., None, :]).any(axis=(-2, -1))
+    band_of_cell, bands = ndimage.label(mixed)
+    band_of_block = band_of_cell[mixed][:, None, None]
+    for band in range(1, bands + 1):
+        inside = band_of_block == band
+        evidence = np.unique(nearest[inside.ravel()])
+        kinds, kind = np.unique(outcomes[evidence], axis=0, return_inverse=True)
+        if len(kinds) == 2:
+            chosen = inside & doubtful
+            sides = smooth_sides(landings.data[evidence], kind.ravel() == 1, pixels[chosen])
+            if sides is not None:
+                blocks[chosen] = kinds[sides.astype(int)]
+
     means[mixed] = blocks.mean(axis=(1, 2))
     block_of_cell = np.full(grid.shape, -1)
     block_of_cell[mixed] = np.arange(len(blocks))

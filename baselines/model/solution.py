@@ -9,14 +9,15 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
-from gym_walls.arrays import Bools, Floats, States, as_floats, as_states
+from gym_walls.arrays import Bools, Floats, Ints, States, as_floats, as_states
 from gym_walls.evaluation.fixed_point import solve
 
-from .backups import Terrain, back_up, sees_any, transition_rows
+from .backups import Terrain, back_up, first_seen, transition_rows
 from .grid import Grid
 from .outcomes import OutcomeMap
 
-NEIGHBOURS = 6
+NEIGHBOURS = 6  # a state is in a terminal zone if this many nearest landing points are
+FAR_NEIGHBOURS = 64  # beside a thin wall, the nearest few may all be behind it
 REACH = 1.0  # in steps: how far from the data free space is taken to extend
 LEAST_OPENNESS = 0.05  # a state with fewer of its moves free is taken to be inside a learned wall
 _POINTS_AT_ONCE = 1024
@@ -25,7 +26,8 @@ _POINTS_AT_ONCE = 1024
 def map_terrain(grid: Grid, moves: Floats, walls: Floats, landings: KDTree) -> Terrain:
     """Free space is what can see a nearby landing point; the rest is solid or unknown."""
     nodes = grid.nodes.reshape(-1, 2)
-    free = sees_any(nodes, landings.data[_neighbours(landings, nodes)], walls, REACH)
+    free = _in_sight(landings, nodes, walls, 1)[0]
+    free[~free] = _in_sight(landings, nodes[~free], walls, FAR_NEIGHBOURS)[0]
     near_wall = np.zeros(grid.shape, dtype=bool)
     for x, y, dx, dy in walls:
         count = int(np.hypot(dx, dy) / grid.spacing * 2) + 2
@@ -100,15 +102,14 @@ class ModelValue:
             raise ValueError("states must be finite")
         if not len(points):
             return np.empty(0)
-        neighbours = _neighbours(model.landings, points)
-        nearby = model.landings.data[neighbours]
         values, openness = self._back_up(points)
 
         # A true state can fall just behind a learned wall, or far from all data.
-        lost = (openness < LEAST_OPENNESS) | ~sees_any(points, nearby, model.terrain.walls, REACH)
-        if lost.any():
-            values[lost] = self._back_up(nearby[lost, 0])[0]
-        values[model.terminal[neighbours].all(axis=1)] = 0
+        if (lost := openness < LEAST_OPENNESS).any():
+            stand_ins = _in_sight(model.landings, points[lost], model.terrain.walls, FAR_NEIGHBOURS)
+            values[lost] = self._back_up(stand_ins[1])[0]
+        if model.terminal.any():
+            values[model.terminal[_neighbours(model.landings, points, NEIGHBOURS)].all(axis=1)] = 0
         return values
 
     def _back_up(self, points: Floats) -> tuple[Floats, Floats]:
@@ -121,7 +122,14 @@ class ModelValue:
         return values, openness
 
 
-def _neighbours(landings: KDTree, points: Floats) -> np.ndarray[tuple[int, int], np.dtype[np.intp]]:
-    """(n, k) the nearest landing points, nearest first."""
-    ranks = list(range(1, min(NEIGHBOURS, landings.n) + 1))
-    return np.asarray(landings.query(points, ranks)[1])
+def _neighbours(landings: KDTree, points: Floats, count: int) -> Ints:
+    """(n, count) the nearest landing points, nearest first."""
+    ranks = list(range(1, min(count, landings.n) + 1))
+    return np.asarray(landings.query(points, ranks)[1], np.int64)
+
+
+def _in_sight(landings: KDTree, points: Floats, walls: Floats, count: int) -> tuple[Bools, Floats]:
+    """Whether each point sees one of its nearest landing points, and that one, or the nearest."""
+    nearby = landings.data[_neighbours(landings, points, count)]
+    seen = first_seen(points, nearby, walls, REACH)
+    return seen >= 0, nearby[np.arange(len(points)), np.maximum(seen, 0)]

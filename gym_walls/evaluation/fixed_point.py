@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, gcrotmk, splu
 
 from ..arrays import Bools, Floats, States, as_floats, as_states
 from .contracts import Diverged, Encode, UnsupportedData
-from .dataset import Dataset, _accumulate_backwards
+from .dataset import Dataset, accumulate_backwards
 
 Matrix: TypeAlias = Any  # (n, d), a NumPy array or a SciPy sparse array
 
@@ -61,7 +61,7 @@ class Transitions:
     def traced(self, errors: Floats, decay: Floats) -> Floats:
         """(n,) importance-weighted TD ``errors``, summed forward from each row at ``decay``."""
         sums = (self.ratios * errors)[:, None]
-        _accumulate_backwards(sums, self.discounts * self.continues * decay)
+        accumulate_backwards(sums, self.discounts * self.continues * decay)
         return sums[:, 0]
 
 

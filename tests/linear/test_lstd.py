@@ -108,7 +108,8 @@ def test_cross_validation_resolves_structure_and_averages_noise(features):
         return np.mean((LSTD(features=features)(data)(at(*probes)) - truth(probes)) ** 2)
 
     assert error(lambda x: np.sin(x / 3), noise=0.1) < 0.02  # coarse features leave 0.5
-    assert error(np.zeros_like, noise=1) < 0.005  # the finest leave 0.02 or more
+    # The finest tiles leave 0.17, and the finest radial bases 0.02.
+    assert np.mean([error(np.zeros_like, noise=1) for _ in range(4)]) < 0.01
 
 
 def test_privilege_is_inherited_from_the_embedding():

@@ -1,0 +1,1 @@
+"""Every evaluator on the three maps and the generated suite."""
