@@ -1,8 +1,11 @@
 """Datasets to and from Minari's local store, which ``MINARI_DATASETS_PATH`` can move."""
 
+import os
 import re
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +21,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f'{error}: pip install "gym-walls[minari]"') from error
 
 from ..envs.common import action_space
-from ..evaluation.collection import _target_probs
+from ..evaluation.collection import target_probs
 from ..evaluation.dataset import Dataset
 from ..evaluation.task import PolicyChoice
 from ..files import naming
@@ -26,9 +29,9 @@ from ..progress import track
 from ..registration import MAP_OF_ID
 from ..world.maps import LayoutSpec, resolve_layout
 from ..world.policies import HEADINGS, N_ACTIONS, Policy, action_probabilities
-from ..world.walks import Step
 
 VERSION = 1
+_STORE = "MINARI_DATASETS_PATH"
 # What Minari has no place for goes into each episode's infos, which survive its filters and joins.
 _INFO_KEY = "gym_walls"
 _CARRIED = ("behavior_probs", "target_probs", "timesteps", "episode_ids")
@@ -47,6 +50,7 @@ def check_new_id(dataset_id: str) -> None:
 def to_minari(data: Dataset, dataset_id: str, layout: LayoutSpec | None = None) -> Any:
     """Create a local ``MinariDataset``. With ``layout``, it can ``recover_environment()``."""
     check_new_id(dataset_id)
+    source: dict[str, Any]
     if layout is None:
         anywhere = gymnasium.spaces.Box(-np.inf, np.inf, (2,), np.float32)
         source = {"observation_space": anywhere, "action_space": action_space(continuous=False)}
@@ -54,7 +58,7 @@ def to_minari(data: Dataset, dataset_id: str, layout: LayoutSpec | None = None) 
         source = {"env": _env_spec(layout)}
     episodes = track(range(data.episodes), "Writing episodes")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _absolute_store():
             warnings.filterwarnings("ignore", r"`\w+` is set to None|env_spec is None")
             return minari.create_dataset_from_buffers(
                 dataset_id,
@@ -115,6 +119,19 @@ def from_minari(
         if dataset.spec.combined_datasets and not np.allclose(data.target_probs, 1 / N_ACTIONS):
             raise ValueError("its parts may have different target policies: pass policy= to check")
         return data
+
+
+@contextmanager
+def _absolute_store() -> Iterator[None]:
+    """Minari fails to write to a store whose path is relative."""
+    given = os.environ.get(_STORE)
+    if given is not None:
+        os.environ[_STORE] = str(get_dataset_path().absolute())
+    try:
+        yield
+    finally:
+        if given is not None:
+            os.environ[_STORE] = given
 
 
 def _env_spec(spec: LayoutSpec) -> gymnasium.envs.registration.EnvSpec:
@@ -185,8 +202,7 @@ def _named(choice: PolicyChoice) -> Policy | None:
 
 
 def _chances(data: Dataset, policy: Policy | None, covered_by: Policy | None = None) -> Any:
-    rows = Step(**{**dict.fromkeys(Step._fields), "states": data.states, "actions": data.actions})
-    return _target_probs(policy, covered_by, rows)
+    return target_probs(policy, covered_by, data.states, data.actions)
 
 
 def _attached(data: Dataset, policy: Policy | None) -> Dataset:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints, States
 from ..checks import whole_number
 from ..progress import track
 from ..world.dynamics import dynamics_of
@@ -49,6 +49,8 @@ def collect(
     rows = Step(*(column.take(order, axis=0) for column in by_time))
     del by_time
     times = times[order]
+    on_policy = behavior is target
+    wanted = rows.probs if on_policy else target_probs(target, behavior, rows.states, rows.actions)
     return Dataset(
         states=rows.states,
         actions=rows.actions,
@@ -59,26 +61,27 @@ def collect(
         episode_ids=rows.walkers,
         timesteps=times,
         behavior_probs=rows.probs,
-        target_probs=rows.probs if behavior is target else _target_probs(target, behavior, rows),
+        target_probs=wanted,
         gamma=gamma,
         policy=target,
     )
 
 
-def _target_probs(target: Policy | None, behavior: Policy | None, rows: Step) -> Floats:
+def target_probs(
+    target: Policy | None, behavior: Policy | None, states: States, actions: Ints
+) -> Floats:
     """(n,) the target's chance of each action taken, once sure that the behaviour covers it."""
-    probs = np.empty(len(rows.actions))
+    probs = np.empty(len(actions))
     for first in track(range(0, len(probs), 512), "Checking coverage"):
         part = slice(first, first + 512)
-        states = rows.states[part]
-        wanted = action_probabilities(target, states)
+        wanted = action_probabilities(target, states[part])
         if behavior is not None:
-            uncovered = (wanted > 0) & (action_probabilities(behavior, states) == 0)
+            uncovered = (wanted > 0) & (action_probabilities(behavior, states[part]) == 0)
             if uncovered.any():
                 row, action = np.argwhere(uncovered)[0]
                 raise ValueError(
                     f"the behaviour policy never takes action {action} at state "
-                    f"{tuple(states[row].tolist())}, but the target policy does"
+                    f"{tuple(states[first + row].tolist())}, but the target policy does"
                 )
-        probs[part] = wanted[np.arange(len(states)), rows.actions[part]]
+        probs[part] = wanted[np.arange(len(wanted)), actions[part]]
     return probs

@@ -149,7 +149,7 @@ class Dataset:
                 raise ValueError("with gamma = 1 and no termination, returns have no finite tail")
             columns[cut] += self.gamma * columns.mean(axis=0) / stopping
         carry = self.gamma * ~(self.terminated | self.truncated)
-        _accumulate_backwards(columns, carry)
+        accumulate_backwards(columns, carry)
         return columns.reshape(values.shape)
 
     def pairs(self, rows: ArrayLike, gaps: ArrayLike) -> tuple[States, States, Bools]:
@@ -219,7 +219,8 @@ def _column(name: str, values: ArrayLike, dtype: type[np.generic], shape: tuple[
 
 
 @kernel
-def _accumulate_backwards(columns: Floats, carry: Floats) -> None:
+def accumulate_backwards(columns: Floats, carry: Floats) -> None:
+    """In place, add to each row of (n, d) columns its (n,) carry times the next row's result."""
     for row in range(len(columns) - 2, -1, -1):
         for column in range(columns.shape[1]):
             columns[row, column] += carry[row] * columns[row + 1, column]

@@ -6,6 +6,7 @@ A state's random numbers come from its own bits, so its value does not depend on
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,47 +18,62 @@ from ..world.starts import Streams, open_streams
 from .landings import CHUNK, Landings
 from .solver import Solution
 
-BATCHES = (1, 11, 36, 144, 576)  # walkers added to a state while it is still too uncertain
+STATES_AT_ONCE = 512
+WALKERS = (1, 12, 48, 192, 768)  # a state's total, for as long as it is too uncertain
 # A walker below this weight is either dropped or raised to it, at fair odds. One that has never
 # had a choice goes on for longer, since it alone gives its state's exact value.
 FLOOR, FLOOR_WITHOUT_CHOICES = 0.2, 1e-4
 
 
+class _Turn(NamedTuple):
+    """What the mesh expects at n states, and one onward step drawn from each."""
+
+    worth: Floats
+    stay: Floats
+    moving: Floats
+    had_choice: Bools
+    next_states: States
+    next_rewards: Floats
+    next_worth: Floats  # the mesh's, of that landing
+
+
 @dataclass(frozen=True)
 class Corrector:
-    """Estimates m(s), as :mod:`.solver` defines it, to a standard error of ``tolerance``."""
+    """Estimates m(s), as :mod:`.solver` defines it."""
 
     dynamics: Dynamics
     gamma: float
     policy: Policy | None
     solution: Solution
-    tolerance: float
     effort: int = 1  # multiplies the walkers, and gives them other random numbers
 
-    def moving_worth(self, states: States, leaving: Floats) -> Floats:
-        """(n,) m at (n, 2) states, whose values divide it by (n,) ``leaving``."""
+    def moving_worth(self, states: States, tolerances: Floats) -> Floats:
+        """(n,) m at (n, 2) states, aiming at (n,) standard errors."""
         worth = np.empty(len(states))
-        for first in track(range(0, len(states), CHUNK), "Rolling out true values"):
-            part = slice(first, first + CHUNK)
-            worth[part] = self._estimate(states[part], self.tolerance * leaving[part])
+        for first in track(range(0, len(states), STATES_AT_ONCE), "Rolling out true values"):
+            part = slice(first, first + STATES_AT_ONCE)
+            worth[part] = self._estimate(states[part], tolerances[part])
         return worth
 
     def _estimate(self, states: States, tolerances: Floats) -> Floats:
-        keys = open_streams(np.ascontiguousarray(states).view(np.uint64)[:, 0] + np.uint64(self.effort))
+        bits = np.ascontiguousarray(states).view(np.uint64)[:, 0]
+        keys = open_streams(open_streams(bits) + np.uint64(self.effort))
         counts, sums, squares = np.zeros((3, len(states)))
         rows, used = np.arange(len(states)), 0
-        for batch in BATCHES:
-            walkers = batch * self.effort if used else batch
-            own_keys = keys[rows, None] + np.arange(used, used + walkers, dtype=np.uint64)
-            totals, chose = self._walk(states[rows].repeat(walkers, axis=0), own_keys.ravel())
-            totals = totals.reshape(len(rows), walkers)
-            used += walkers
+        for total in WALKERS:
+            added = total * self.effort - used if used else total
+            own_keys = keys[rows, None] + np.arange(used, used + added, dtype=np.uint64)
+            samples, chose = self._walk(states[rows].repeat(added, axis=0), own_keys.ravel())
+            samples, used = samples.reshape(len(rows), added), used + added
             counts[rows] = used
-            sums[rows] += totals.sum(axis=1)
-            squares[rows] += (totals**2).sum(axis=1)
-            spread = squares[rows] - sums[rows] ** 2 / used
-            unsure = chose if used == 1 else spread > used * (used - 1) * tolerances[rows] ** 2
-            rows = rows[unsure]
+            sums[rows] += samples.sum(axis=1)
+            squares[rows] += (samples**2).sum(axis=1)
+            if used == 1:
+                rows = rows[chose]
+            else:
+                # Walkers in proportion to a state's spread give the least error for the effort.
+                variances = (squares[rows] - sums[rows] ** 2 / used) / (used - 1)
+                rows = rows[variances * WALKERS[1] > (total * tolerances[rows]) ** 2]
             if len(rows) == 0:
                 break
         means: Floats = sums / counts
@@ -69,29 +85,36 @@ class Corrector:
         walkers, weights, rewards = np.arange(len(states)), np.ones(len(states)), None
         while len(walkers):
             keys = open_streams(keys)
-            draws = keys.view(np.uint32).reshape(-1, 2) / 2**32
-            parts = [self._step(states[i : i + CHUNK], draws[i : i + CHUNK, 0]) for i in range(0, len(states), CHUNK)]
-            worth, stay, moving, forked, states, next_rewards, believed = map(np.concatenate, zip(*parts, strict=True))
-            if rewards is not None:
-                weights = weights / (1 - self.gamma * stay)
+            for_action, for_survival = (keys.view(np.uint32).reshape(-1, 2) / 2**32).T
+            parts = [slice(first, first + CHUNK) for first in range(0, len(states), CHUNK)]
+            turns = [self._turn(states[part], for_action[part]) for part in parts]
+            turn = _Turn(*map(np.concatenate, zip(*turns, strict=True)))
+            if rewards is not None:  # landing here is worth (r + γ m) / (1 − γ b)
+                weights = weights / (1 - self.gamma * turn.stay)
                 totals[walkers] += weights * rewards
                 weights = weights * self.gamma
-            totals[walkers] += weights * worth
-            chose[walkers] |= forked
+            totals[walkers] += weights * turn.worth
+            chose[walkers] |= turn.had_choice
 
-            weights = weights * moving
+            weights = weights * turn.moving
             floors = np.where(chose[walkers], FLOOR, FLOOR_WITHOUT_CHOICES)
-            going = weights > draws[:, 1] * floors
+            going = weights > for_survival * floors
             walkers, weights = walkers[going], np.maximum(weights, floors)[going]
-            states, rewards, keys = states[going], next_rewards[going], keys[going]
-            # The next turn of the loop adds this landing's backed-up worth in its place.
-            totals[walkers] -= weights * believed[going]
+            states, rewards, keys = turn.next_states[going], turn.next_rewards[going], keys[going]
+            # The next pass adds this landing's backed-up worth in place of the mesh's.
+            totals[walkers] -= weights * turn.next_worth[going]
         return totals, chose
 
-    def _step(self, states: States, draws: Floats) -> tuple[np.ndarray, ...]:
+    def _turn(self, states: States, draws: Floats) -> _Turn:
         landings = Landings.of(self.dynamics, self.policy, states)
-        worth = landings.final_reward + self.solution.onward_worth(landings)
-        taken = landings.taken(pick_columns(landings.onward, draws * landings.moving))
-        forked = landings.onward.max(axis=1) < (1 - 1e-9) * landings.moving
-        arrival = taken.states[:, 0], taken.rewards[:, 0], self.solution.onward_worth(taken)
-        return worth, landings.stay, landings.moving, forked, *arrival
+        moving = landings.onward.sum(axis=1)
+        taken = landings.taken(pick_columns(landings.onward, draws * moving))
+        return _Turn(
+            worth=landings.final_reward + self.solution.onward_worth(landings),
+            stay=landings.stay,
+            moving=moving,
+            had_choice=landings.onward.max(axis=1) < (1 - 1e-9) * moving,
+            next_states=taken.states[:, 0],
+            next_rewards=taken.rewards[:, 0],
+            next_worth=self.solution.onward_worth(taken),
+        )

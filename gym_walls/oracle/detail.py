@@ -6,53 +6,59 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..arrays import Floats, Ints, States
+from ..arrays import Bools, Floats, Ints, States
 from ..world.dynamics import Dynamics
 from ..world.layout import Layout
+from .landings import CHUNK, Landings
 from .mesh import Mesh, build_mesh
 
 CELLS_PER_STEP = 3
 MIN_CELLS = 1_000
 # (share of headings that are open, halvings of a cell). A square corner has a quarter open.
 CRAMPED_HALVINGS = ((0.2, 1), (0.1, 2), (0.05, 3))
-ORDER, ORDER_NEAR_CORNERS = 3, 4
 
 
 def detailed_mesh(dynamics: Dynamics, fineness: float) -> tuple[Mesh, Ints]:
-    """A mesh with cells 1 / ``fineness`` of the usual size, and each piece's quadrature order."""
+    """A mesh with cells 1 / ``fineness`` of the usual size, and each piece's quadrature rule."""
     layout = dynamics.layout
     step = layout.step_length
     cell = min(step / CELLS_PER_STEP, (layout.free_space.area / MIN_CELLS) ** 0.5)
     cell = max(cell, step / 50, (layout.arena.envelope.area / 1e6) ** 0.5) / fineness
-    corners = _jutting_corners(layout)
-    spots = [(corners, cell / 2)]
+    spots = [(_jutting_corners(layout), cell / 2)]
     wanted = partial(_wanted_size, layout, cell, fineness, spots)
     mesh = build_mesh(layout, cell, wanted)
 
-    centres = mesh.frames[:, :2]
     # Only pieces that hug a wall can be cramped.
     edges = shapely.STRtree(shapely.linestrings(layout.segments.reshape(-1, 2, 2)))
-    near, _ = edges.query(shapely.points(centres), predicate="dwithin", distance=step / 4)
-    hugging = centres[np.unique(near)]
-    shares = open_shares(dynamics, hugging.astype(np.float32))
+    hugging = mesh.frames[_within(edges, mesh, step / 4), :2]
+    shares = _open_shares(dynamics, hugging.astype(np.float32))
     if (shares < CRAMPED_HALVINGS[0][0]).any():
         spots += [(KDTree(hugging[shares < share]), cell / 2**n) for share, n in CRAMPED_HALVINGS]
         mesh = build_mesh(layout, cell, wanted)
 
-    # Moves past a corner, and so through any gap, are few and need more points to be counted.
-    to_corner, _ = corners.query(mesh.frames[:, :2], distance_upper_bound=step + cell)
-    is_large = 2 / mesh.frames[:, 2] > 0.3 * cell
-    return mesh, np.where(is_large, np.where(np.isfinite(to_corner), ORDER_NEAR_CORNERS, ORDER), 2)
+    # The Bellman residual is rough within a step of a wall or a zone, and needs more points there.
+    rules = np.where(_within(edges, mesh, step + cell / 2), 2, 0)
+    pieces = KDTree(mesh.frames[:, :2])
+    for steps_away, rule in ((2, 2), (1, 3)):
+        for zone in layout.zones:
+            reach = zone.radius + steps_away * step + cell / 2
+            rules[pieces.query_ball_point(zone.center, reach)] = rule
+    is_small = 2 / mesh.frames[:, 2] < 0.3 * cell
+    return mesh, np.where(is_small, np.maximum(rules - 2, 0), rules)
 
 
-def open_shares(dynamics: Dynamics, states: States) -> Floats:
+def _within(edges: shapely.STRtree, mesh: Mesh, distance: float) -> Bools:
+    """(pieces,) whether a piece's centre is that near to an edge."""
+    near, _ = edges.query(
+        shapely.points(mesh.frames[:, :2]), predicate="dwithin", distance=distance
+    )
+    return np.bincount(near, minlength=len(mesh.frames)) > 0
+
+
+def _open_shares(dynamics: Dynamics, states: States) -> Floats:
     """(n,) the share of headings that are not blocked at each of (n, 2) states."""
-    shares = np.empty(len(states))
-    for first in range(0, len(states), 128):
-        part = states[first : first + 128]
-        moved = dynamics.step_all(part)[0].view(np.uint64)[..., 0] != part.view(np.uint64)
-        shares[first : first + 128] = moved.mean(axis=1)
-    return shares
+    parts = [states[first : first + CHUNK] for first in range(0, len(states), CHUNK)]
+    return np.concatenate([[], *(Landings.of(dynamics, None, part).open_share for part in parts)])
 
 
 def _wanted_size(

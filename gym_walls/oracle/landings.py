@@ -1,7 +1,6 @@
 """Where one step can land, and the expectation there of a function that is linear on each piece."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from .mesh import Mesh
 
 CHUNK = 128  # states whose 360 moves fit in the processor's cache
 TERMS = 3  # a linear function's coefficients: 1, x and y
+NEGLIGIBLE = 1e-14  # a chance too small to be worth following
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,6 @@ class Landings:
         ends, rewards, terminated = dynamics.step_all(states)
         shares = _classify(np.array(states), ends, rewards, terminated, np.array(probabilities))
         return Landings(ends, rewards, *shares)
-
-    @cached_property
-    def moving(self) -> Floats:
-        """(n,) the chance of moving without ending the episode."""
-        total: Floats = self.onward.sum(axis=1)
-        return total
 
     def taken(self, actions: Ints) -> "Landings":
         """Just one onward step from each state, for certain."""
@@ -68,7 +62,8 @@ def _classify(
         staying, paid, opened = 0.0, 0.0, 0
         for a in range(actions):
             moved = (ends[i, a, 0] != starts[i, 0]) | (ends[i, a, 1] != starts[i, 1])
-            onward[i, a] = chances[a] if moved and not terminated[i, a] else 0.0
+            counts = moved and not terminated[i, a] and chances[a] > NEGLIGIBLE
+            onward[i, a] = chances[a] if counts else 0.0
             opened += moved
             if not moved:
                 staying += chances[a]

@@ -21,6 +21,9 @@ Line: TypeAlias = tuple[float, float, float]  # a·x + b·y + c, with (a, b) of 
 
 MAX_HALVINGS = 6
 LEAF = -1
+# Fibonacci lattices, as (points, stride). No two points share a row or a column, so they integrate
+# the kinks that run beside walls far better than Gauss points do.
+LATTICES = ((5, 2), (13, 5), (21, 8), (55, 21), (89, 34))
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,23 @@ class Mesh:
     quads: Floats  # (quads, 4, 2) counter-clockwise corners, in order of piece
     piece_of_quad: Ints
 
-    def quadrature(self, orders: Ints) -> tuple[Floats, Floats, Ints]:
-        """Gauss points (q, 2), weights and pieces, in order of piece, for (pieces,) orders."""
+    def quadrature(self, rules: Ints) -> tuple[Floats, Floats, Ints]:
+        """Points (q, 2), weights and pieces, in order of piece, for (pieces,) rows of LATTICES."""
         parts = []
-        for order in np.unique(orders):
-            chosen = orders[self.piece_of_quad] == order
-            nodes, weights = np.polynomial.legendre.leggauss(order)
-            u, v = (axis.reshape(1, -1, 1) for axis in np.meshgrid(nodes / 2 + 0.5, nodes / 2 + 0.5))
+        # Mirroring at random stops the errors along a straight wall from adding up.
+        mirror = np.random.default_rng(0).choice([-1, 1], (len(self.quads), 1, 1))
+        for rule in np.unique(rules):
+            chosen = rules[self.piece_of_quad] == rule
+            count, stride = LATTICES[rule]
+            ranks = np.arange(count).reshape(1, -1, 1) - count // 2
+            u = 0.5 + mirror[chosen] * ranks / count
+            v = ((ranks * stride + count // 2) % count + 0.5) / count
             a, b, c, d = (self.quads[chosen, corner, None] for corner in range(4))
             along_u, along_v = (1 - v) * (b - a) + v * (c - d), (1 - u) * (d - a) + u * (c - b)
             points = a + u * (b - a) + v * along_v
             stretch = along_u[..., 0] * along_v[..., 1] - along_u[..., 1] * along_v[..., 0]
-            masses = np.abs(stretch) * np.outer(weights, weights).ravel() / 4
-            pieces = self.piece_of_quad[chosen].repeat(order**2)
-            parts.append((points.reshape(-1, 2), masses.ravel(), pieces))
+            pieces = self.piece_of_quad[chosen].repeat(count)
+            parts.append((points.reshape(-1, 2), np.abs(stretch).ravel() / count, pieces))
         points, masses, pieces = (np.concatenate(column) for column in zip(*parts, strict=True))
         by_piece = np.argsort(pieces, kind="stable")
         return points[by_piece], masses[by_piece], pieces[by_piece]
@@ -100,7 +106,12 @@ def build_mesh(layout: Layout, cell: float, wanted_size: Callable[[Floats, float
     piece_of_node[leaf_nodes] = piece_of_leaf
     kept = is_free[leaf_of_quad]
     return Mesh(
-        grid, *tree.arrays(), piece_of_node, frames[is_free], quads[kept], piece_of_leaf[leaf_of_quad[kept]]
+        grid,
+        *tree.arrays(),
+        piece_of_node,
+        frames[is_free],
+        quads[kept],
+        piece_of_leaf[leaf_of_quad[kept]],
     )
 
 
@@ -126,7 +137,9 @@ class _Tree:
         return lines, children
 
 
-def _cut_along_walls(tree: _Tree, layout: Layout, nodes: Ints, boxes: Floats) -> tuple[Ints, Floats]:
+def _cut_along_walls(
+    tree: _Tree, layout: Layout, nodes: Ints, boxes: Floats
+) -> tuple[Ints, Floats]:
     """Cut (n, 4) boxes until no segment enters a leaf. Returns (m,) leaves of (m, 4, 2) quads."""
     segments = layout.segments[(layout.segments[:, :2] != layout.segments[:, 2:]).any(axis=1)]
     hair = 1e-9 * layout.step_length

@@ -1,8 +1,10 @@
 """True values: one exact backup over a mesh solution, and rollouts wherever that is in doubt."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..arrays import Floats, States
+from ..arrays import Bools, Floats, Ints, States
 from ..progress import track
 from ..world.dynamics import Dynamics
 from ..world.policies import N_ACTIONS, Policy
@@ -13,12 +15,21 @@ from .visits import spread_over
 
 MAX_AREA_IN_STEPS = 30_000  # free area over step_length², a hundred times the paper's
 MAX_BOUNDING_AREA_IN_STEPS = 100_000
-FINENESS = (0.6, 1.0, 1.65, 2.7)  # the last one only measures the error of the one before
-PROBES = 2_048
-# As shares of the value's scale: how far two meshes may differ, in RMS and at any one state, before
-# the finer is doubted; and the standard error at which rollouts stop.
-RMS_GAP, STATE_GAP, STANDARD_ERROR = 2e-3, 1e-2, 1e-3
-CRAMPED = 0.05  # with fewer headings open than this, a state's value is too jagged for any mesh
+FINENESS = (0.5, 0.85, 1.4, 2.3)  # the last one only measures the error of the one before
+PROBES, ERROR_SAMPLE, ERROR_SAMPLE_OF_ROLLOUTS = 2_048, 4_096, 256
+# As shares of the value's scale: how far a mesh may differ from the one before it, in RMS at each
+# level and at any one state; and the standard error at which rollouts begin to stop.
+RMS_GAPS, STATE_GAP, STANDARD_ERROR = {1: 2e-3, 2: 4e-3}, 1e-2, 1e-3
+# No mesh can hold the value where fewer headings than this are open, or one move is this likely.
+CRAMPED, DECIDED = 0.05, 0.5
+
+
+class Backup(NamedTuple):
+    """One exact step from n states, over each of several solutions."""
+
+    values: Floats  # (solutions, n)
+    stay: Floats  # (n,) the chance of being blocked
+    jagged: Bools  # (n,)
 
 
 class Oracle:
@@ -29,18 +40,21 @@ class Oracle:
         self._dynamics, self._gamma, self._policy = dynamics, gamma, policy
         self._solutions: dict[int, Solution] = {}
         probes = spread_over(dynamics.layout, dynamics.layout.free_space, PROBES)
-        for self._level in range(1, len(FINENESS) - 1):
-            pair = [self._solution(self._level - 1), self._solution(self._level)]
-            (coarse, fine), _, open_share = self._backup(probes, pair)
-            self._scale = float(max(np.ptp(fine), np.abs(fine).max()))
-            gap = _rms((fine - coarse) * (open_share >= CRAMPED))
-            self.is_smooth = all(s.converged for s in pair) and gap <= RMS_GAP * self._scale
-            if self.is_smooth:
+        for level, allowed in RMS_GAPS.items():
+            pair = [self._solution(level - 1), self._solution(level)]
+            (coarse, fine), _, jagged = self.backup(probes, pair)
+            self._level, self._scale = level, float(max(np.ptp(fine), np.abs(fine).max()))
+            gap = np.sqrt(np.mean((fine - coarse) ** 2 * ~jagged))
+            self._settled = all(s.converged for s in pair) and gap <= allowed * self._scale
+            if self._settled:
                 break
 
     def value(self, states: States) -> Floats:
         """(n,) values at (n, 2) free states."""
-        return self._value(states, self._level, effort=1)
+        states, rows = _distinct(states)
+        values, stay, doubtful = self._mesh_values(states)
+        values[doubtful] = self._rolled_out(states[doubtful], stay[doubtful], effort=1)
+        return values[rows]
 
     def q_values(self, states: States) -> Floats:
         """(n, 360) action values at (n, 2) free states."""
@@ -49,57 +63,65 @@ class Oracle:
         for first in track(range(0, len(live), CHUNK), "Computing action values"):
             rows = live[first : first + CHUNK]
             next_states, rewards, _ = self._dynamics.step_all(states[rows])
-            q[rows] = rewards + self._gamma * self.value(next_states.reshape(-1, 2)).reshape(rewards.shape)
+            later = self.value(next_states.reshape(-1, 2)).reshape(rewards.shape)
+            q[rows] = rewards + self._gamma * later
         return q
 
     def error(self, states: States) -> float:
-        """The RMS gap, over (n, 2) states, to a finer mesh and to more rollouts of their own."""
-        count = min(len(states), 4_096 if self.is_smooth else 256)
-        sample = states[np.random.default_rng(0).choice(len(states), count, replace=False)]
-        better = self._value(sample, self._level + self.is_smooth, effort=3)
-        return _rms(self.value(sample) - better)
-
-    def _solution(self, level: int) -> Solution:
-        if level not in self._solutions:
-            self._solutions[level] = solve(self._dynamics, self._gamma, self._policy, FINENESS[level])
-        return self._solutions[level]
-
-    def _value(self, states: States, level: int, effort: int) -> Floats:
-        # Visits pile up where an agent is stuck, and blocked actions all end at one state.
-        keys, rows = np.unique(np.ascontiguousarray(states).view(np.uint64)[:, 0], return_inverse=True)
-        states = keys.view(np.float32).reshape(-1, 2)
-        solution = self._solution(level)
-        # The uniform policy's values are jagged only where it is cramped; others' can be anywhere.
-        checks = [] if self._policy is None else [self._solution(level - 1)]
-        (values, *others), stay, open_share = self._backup(states, [solution, *checks])
-        doubtful = (open_share < CRAMPED) | (not self.is_smooth) | (not solution.converged)
-        for other in others:
-            doubtful |= np.abs(values - other) > STATE_GAP * self._scale
-        rewards, ended = self._dynamics.payoff(states)
-        doubtful &= ~ended
+        """The RMS gap over (n, 2) states to a better estimate: a finer mesh, or more rollouts."""
+        sample = np.random.default_rng(0).permutation(states)[:ERROR_SAMPLE]
+        values, stay, doubtful = self._mesh_values(sample)
+        squared = 0.0
+        if not doubtful.all():
+            finer = self.backup(sample[~doubtful], [self._solution(self._level + 1)]).values[0]
+            squared += np.mean(~doubtful) * np.mean((values[~doubtful] - finer) ** 2)
         if doubtful.any():
-            tolerance = STANDARD_ERROR * self._scale / effort**0.5
-            corrector = Corrector(self._dynamics, self._gamma, self._policy, solution, tolerance, effort)
-            leaving = 1 - self._gamma * stay[doubtful]
-            worth = corrector.moving_worth(states[doubtful], leaving)
-            values[doubtful] = ((stay * rewards)[doubtful] + worth) / leaving
-        result: Floats = values[rows]
-        return result
+            rows = np.flatnonzero(doubtful)[:ERROR_SAMPLE_OF_ROLLOUTS]
+            usual, better = (self._rolled_out(sample[rows], stay[rows], n) for n in (1, 3))
+            squared += np.mean(doubtful) * np.mean((usual - better) ** 2)
+        return float(np.sqrt(squared))
 
-    def _backup(self, states: States, solutions: list[Solution]) -> tuple[Floats, Floats, Floats]:
-        """(solutions, n) values, and each state's (n,) chance of staying and share of open headings."""
-        worth, (stay, open_share) = np.empty((len(solutions), len(states))), np.empty((2, len(states)))
+    def backup(self, states: States, solutions: list[Solution]) -> Backup:
+        """The values that each solution gives (n, 2) free states, after one exact step."""
+        worth, stay = np.empty((len(solutions), len(states))), np.empty(len(states))
+        jagged = np.empty(len(states), dtype=np.bool_)
         for first in track(range(0, len(states), CHUNK), "Computing true values"):
             part = slice(first, first + CHUNK)
             landings = Landings.of(self._dynamics, self._policy, states[part])
             worth[:, part] = [landings.final_reward + s.onward_worth(landings) for s in solutions]
-            stay[part], open_share[part] = landings.stay, landings.open_share
+            stay[part] = landings.stay
+            jagged[part] = (landings.open_share < CRAMPED) | (landings.onward.max(axis=1) > DECIDED)
+        return Backup(self._from_worth(states, worth, stay), stay, jagged)
+
+    def _solution(self, level: int) -> Solution:
+        if level not in self._solutions:
+            problem = self._dynamics, self._gamma, self._policy
+            self._solutions[level] = solve(*problem, FINENESS[level])
+        return self._solutions[level]
+
+    def _mesh_values(self, states: States) -> tuple[Floats, Floats, Bools]:
+        """(n,) the mesh's values, the chances of being blocked, and which values are in doubt."""
+        # The uniform policy's values are rough only where it is cramped; others' can be anywhere.
+        levels = [self._level] if self._policy is None else [self._level, self._level - 1]
+        values, stay, jagged = self.backup(states, [self._solution(level) for level in levels])
+        disputed = np.ptp(values, axis=0) > STATE_GAP * self._scale
+        return values[0], stay, jagged | disputed | (not self._settled)
+
+    def _rolled_out(self, states: States, stay: Floats, effort: int) -> Floats:
+        problem = self._dynamics, self._gamma, self._policy
+        corrector = Corrector(*problem, self._solution(self._level), effort)
+        tolerances = STANDARD_ERROR * self._scale * (1 - self._gamma * stay)
+        return self._from_worth(states, corrector.moving_worth(states, tolerances), stay)
+
+    def _from_worth(self, states: States, worth: Floats, stay: Floats) -> Floats:
         rewards, ended = self._dynamics.payoff(states)
-        return np.where(ended, 0.0, (stay * rewards + worth) / (1 - self._gamma * stay)), stay, open_share
+        return np.where(ended, 0.0, (stay * rewards + worth) / (1 - self._gamma * stay))
 
 
-def _rms(differences: Floats) -> float:
-    return float(np.sqrt(np.mean(differences**2)))
+def _distinct(states: States) -> tuple[States, Ints]:
+    """The different states, and each row's place among them. Blocked moves repeat states."""
+    keys, rows = np.unique(np.ascontiguousarray(states).view(np.uint64)[:, 0], return_inverse=True)
+    return keys.view(np.float32).reshape(-1, 2), rows
 
 
 def _check_size(dynamics: Dynamics) -> None:

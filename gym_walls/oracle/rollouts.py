@@ -24,7 +24,12 @@ class Estimate(NamedTuple):
 
 
 def rollout_values(
-    dynamics: Dynamics, gamma: float, policy: Policy | None, states: States, rollouts: int, seed: int
+    dynamics: Dynamics,
+    gamma: float,
+    policy: Policy | None,
+    states: States,
+    rollouts: int,
+    seed: int,
 ) -> Estimate:
     """Average ``rollouts`` returns from each of (n, 2) free states."""
     rollouts = whole_number("rollouts", rollouts, 2)

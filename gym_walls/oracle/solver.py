@@ -42,8 +42,8 @@ class Solution:
 
 def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: float) -> Solution:
     """Solve on a mesh whose cells are 1 / ``fineness`` of the usual size."""
-    mesh, orders = detailed_mesh(dynamics, fineness)
-    points, masses, pieces = mesh.quadrature(orders)
+    mesh, rules = detailed_mesh(dynamics, fineness)
+    points, masses, pieces = mesh.quadrature(rules)
     unknowns = TERMS * len(mesh.frames)
     # Chunks hold whole pieces.
     firsts = np.unique(np.searchsorted(pieces, pieces[::CHUNK]))
@@ -54,7 +54,9 @@ def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: flo
         states = points[chunk].astype(np.float32)
         landings = Landings.of(dynamics, policy, states)
         leaving = 1 - gamma * landings.stay
-        project = _projection(mesh, states.astype(np.float64), pieces[chunk], masses[chunk], leaving)
+        project = _projection(
+            mesh, states.astype(np.float64), pieces[chunk], masses[chunk], leaving
+        )
         waiting.append(project @ landings.expectation(mesh))
         g_parts.append(project @ np.ones(len(states)))
         final_parts.append(project @ landings.final_reward)
@@ -82,7 +84,9 @@ def _projection(
     basis = np.column_stack([np.ones(len(points)), (points - frames[:, :2]) * frames[:, 2:]])
     local = pieces - pieces[0]
     firsts = np.searchsorted(local, np.arange(local[-1] + 1))
-    gram = np.add.reduceat((masses * leaving)[:, None, None] * basis[:, :, None] * basis[:, None], firsts)
+    gram = np.add.reduceat(
+        (masses * leaving)[:, None, None] * basis[:, :, None] * basis[:, None], firsts
+    )
     gram += gram[:, :1, :1] * np.diag([0, 1e-7, 1e-7])  # a sliver has no slope across it
     weights = np.einsum("qij,qj->qi", np.linalg.inv(gram)[local], masses[:, None] * basis)
     rows = TERMS * local[:, None] + np.arange(TERMS)

@@ -44,7 +44,9 @@ def spread_over(layout: Layout, region: BaseGeometry, count: int) -> States:
     shapely.prepare(region)
     bounds = np.array(region.bounds)
     needed = 1.2 * count * region.envelope.area / region.area
-    sequence = qmc.Sobol(2, rng=np.random.default_rng(0)).random_base2(min(int(np.log2(needed)) + 1, 22))
+    sequence = qmc.Sobol(2, rng=np.random.default_rng(0)).random_base2(
+        min(int(np.log2(needed)) + 1, 22)
+    )
     states = (bounds[:2] + sequence * (bounds[2:] - bounds[:2])).astype(np.float32)
     states = states[shapely.contains_xy(region, states.astype(np.float64))][: count + 16]
     return states[dynamics_of(layout).is_free(states)][:count]

@@ -1,0 +1,32 @@
+"""Writes the much finer solutions that the oracle's tests compare against.
+
+Run ``python -m benchmarks.fine_solution``; it takes about a minute and 3 GB.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from gym_walls import MAPS, Task
+from gym_walls.oracle.oracle import Oracle
+from gym_walls.oracle.solver import solve
+from gym_walls.progress import track
+from gym_walls.world.dynamics import dynamics_of
+
+FINENESS = 4.1  # cells about a fifth as wide as the oracle's
+PATH = Path(__file__).parents[1] / "tests" / "oracle" / "fine_solution.npz"
+
+
+def main() -> None:
+    arrays = {}
+    for name in track(MAPS, "Solving finely"):
+        task = Task(name)
+        dynamics, states = dynamics_of(task.layout), task.evaluation_states()[:4096]
+        solution = solve(dynamics, task.gamma, None, FINENESS)
+        values = Oracle(dynamics, task.gamma, None).backup(states, [solution]).values[0]
+        arrays[name] = np.column_stack([states, values]).astype(np.float32)
+    np.savez_compressed(PATH, allow_pickle=False, **arrays)
+
+
+if __name__ == "__main__":
+    main()
