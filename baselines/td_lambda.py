@@ -25,6 +25,7 @@ class TDLambda(TD):
 
     lam: float = 0.9
     steps: int | None = None
+    averaging: float = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()

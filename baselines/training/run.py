@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -83,6 +84,13 @@ class Run:
             "next_states": self._visited[1:].take(position, axis=0),
             **{name: column.take(rows, axis=0) for name, column in self.columns.items()},
         }
+
+    def with_columns(self, columns: Mapping[str, ArrayLike], seed: int | None = None) -> Run:
+        """A run on the same inputs with other columns, and another seed if one is given."""
+        other = copy(self)
+        other.columns = checked_columns(columns, len(self.data), "columns()")
+        other.seed = self.seed if seed is None else seed
+        return other
 
 
 class Snapshot:

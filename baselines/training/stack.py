@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # do not depend on the stack, the checkpoints or the number of updates. Smaller lots spend their
 # time on cache misses.
 LOT = 4000
+_AVERAGE_EVERY = 10  # updates
 
 
 @contextmanager
@@ -55,6 +56,7 @@ class Stack:
         self._template = models[0]
         stacked = [torch.stack(same) for same in zip(*map(tensors_of, models), strict=True)]
         self._weights = flatten(stacked).detach().to(trainer.device)
+        self._average, self._averaged_at = self._weights.clone(), 0
         self._cursor = torch.zeros(1, dtype=torch.int64, device=trainer.device)
         self._schedule = self._weights.new_empty(LOT, 3)
         self._lot: dict[str, Tensor] = {}
@@ -78,15 +80,22 @@ class Stack:
                 self._draw_lot()
             self._update()
             self.done += 1
+            if self._trainer.averaging and self.done % _AVERAGE_EVERY == 0:
+                self._average, self._averaged_at = self._averaged_weights().clone(), self.done
 
     def snapshots(self) -> list[Snapshot]:
         """Each run's output network, as it is now."""
-        stacked = self._step.unflatten(self._weights.cpu())
+        stacked = self._step.unflatten(self._averaged_weights().cpu())
         models = [model_from(self._template, tensors) for tensors in zip(*stacked, strict=True)]
         return [
             Snapshot(run.inputs, getattr(model, self._trainer.output))
             for run, model in zip(self.runs, models, strict=False)
         ]
+
+    def _averaged_weights(self) -> Tensor:
+        """A running mean whose memory grows with the run, so that it needs no planned end."""
+        memory, news = self._trainer.averaging * self.done, self.done - self._averaged_at
+        return self._weights if memory <= news else self._average.lerp(self._weights, news / memory)
 
     def _rng(self, run: Run, number: int) -> np.random.Generator:
         stream = zlib.crc32(self._trainer.output.encode())  # an embedding's differs from its user's

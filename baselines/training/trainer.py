@@ -45,6 +45,7 @@ class Trainer(ABC):
     beta1: float = 0.9
     beta2: float = 0.999
     epsilon: float = 1e-8
+    averaging: float = 0.0  # return weights averaged over about this share of the latest updates
     embedding_layers: tuple[int, ...] = (20, 20, 20, 2)
     device: str = "cpu"
     compile: bool | None = None  # None: from COMPILE_FROM updates up, where there is a compiler
@@ -60,6 +61,7 @@ class Trainer(ABC):
         self._require_between("epsilon", 0, inf, "()")
         self._require_between("beta1", 0, 1, "[)")
         self._require_between("beta2", 0, 1, "[)")
+        self._require_between("averaging", 0, 1)
         self._require_layers("embedding_layers")
         self._require_choice("compile", None, True, False)
         if str(self.device).partition(":")[0] not in ("cpu", "cuda"):
@@ -119,7 +121,7 @@ class Trainer(ABC):
     def _stacks(self, runs: Iterable[Run]) -> Iterator[Stack]:
         sizes = COMPILED_RUNS if self._compiles() else ()
         for _, alike in groupby(runs, lambda run: run.width):
-            while members := list(islice(alike, max(sizes, default=None))):  # noqa: B031
+            while members := list(islice(alike, max(sizes, default=None))):
                 yield Stack(self, members, next((n for n in sizes if n >= len(members)), None))
 
     def _compiles(self) -> bool:
