@@ -149,7 +149,7 @@ def _in_order(lines: list[int], table: Floats, states: States) -> Floats:
     distances, nearest = KDTree(distinct).query(table[:, :2])
 
     values = np.full(len(states), np.nan)
-    taken_by = {}
+    taken_by: dict[int, int] = {}
     for line, (x, y, value), distance, kind in zip(
         lines, table, np.ravel(distances), np.ravel(nearest), strict=True
     ):

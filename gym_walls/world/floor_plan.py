@@ -60,7 +60,8 @@ def place_doors(
     borders = _borders(rooms, width + 2 * margin)
     pairs = list(borders)
     joined = DisjointSet(range(len(rooms)))
-    tree, spare = [], []
+    tree: list[tuple[int, int]] = []
+    spare: list[tuple[int, int]] = []
     for index in rng.permutation(len(pairs)):
         (tree if joined.merge(*pairs[index]) else spare).append(pairs[index])
     if joined.n_subsets > 1:

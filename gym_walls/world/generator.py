@@ -203,8 +203,9 @@ def _spots(
     inside = room.buffer(-inset)
     if inside.is_empty:
         raise NoFit(part)
-    spots = shapely.points(rng.uniform(*np.reshape(inside.bounds, (2, 2)), size=(_CANDIDATES, 2)))
-    usable = shapely.contains(inside, spots)
+    draws = rng.uniform(inside.bounds[:2], inside.bounds[2:], size=(_CANDIDATES, 2))
+    spots: Any = shapely.points(draws)
+    usable: Any = shapely.contains(inside, spots)
     usable[shapely.STRtree(others).query(spots, "dwithin", gap)[0]] = False
     if not usable.any():
         raise NoFit(part)

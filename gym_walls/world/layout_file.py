@@ -11,7 +11,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ..files import FilePath, naming, read_at_most, replacing
-from .layout import Layout, Zone
+from .layout import MAX_SEGMENTS, MAX_ZONES, Layout, Zone
 
 VERSION = 1
 MAX_BYTES = 20_000_000
@@ -89,6 +89,8 @@ def write_layout(layout: Layout, path: FilePath) -> None:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > 100:  # or each of a million unknown keys would get its own error
+        raise ValueError(f"an object has {len(pairs):,} keys, far more than any in a layout")
     for key, count in Counter(key for key, _ in pairs).items():
         if count > 1:
             raise ValueError(f"the key {key!r} appears {count} times in one object")
@@ -101,6 +103,9 @@ def _validated(document: object) -> _LayoutEntry:
     # Checked first, since a later version's new keys would otherwise be reported as mistakes.
     if isinstance(version := document.get("version"), int) and version != VERSION:
         raise ValueError(f"version is {version!r}, but this gym-walls reads version {VERSION}")
+    for key, limit in (("walls", MAX_SEGMENTS), ("zones", MAX_ZONES)):
+        if isinstance(parts := document.get(key), list) and len(parts) > limit:
+            raise ValueError(f"{len(parts):,} {key} are past the limit of {limit:,}")
     try:
         return _LayoutEntry.model_validate(document)
     except pydantic.ValidationError as error:

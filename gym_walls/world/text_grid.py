@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 from ..arrays import Bools
 from ..checks import finite_number
 from ..files import FilePath, naming, read_at_most
-from .layout import Layout, Zone
+from .layout import MAX_SEGMENTS, Layout, Zone
 
 Grid: TypeAlias = FilePath | Iterable[Iterable[Any]]
 
@@ -123,8 +123,10 @@ def _cells(rows: list[Any], known: list[str]) -> NDArray[np.object_]:
 
 def _merged(chosen: Bools, cell_size: float) -> BaseGeometry:
     """The chosen cells as polygons with no vertex in the middle of a straight edge."""
-    changes = np.diff(chosen[::-1], axis=1, prepend=False, append=False)
-    rows, columns = np.nonzero(changes)
+    # An outline has a segment for each corner, and counting is far quicker than merging.
+    if np.abs(np.diff(np.diff(np.pad(chosen, 1).astype(int)), axis=0)).sum() > MAX_SEGMENTS:
+        raise ValueError(f"the grid's outlines are past the limit of {MAX_SEGMENTS:,} segments")
+    rows, columns = np.nonzero(np.diff(chosen[::-1], axis=1, prepend=False, append=False))
     runs = shapely.box(columns[::2], rows[::2], columns[1::2], rows[::2] + 1)
     # Whole coordinates keep the union exact, so scaling comes last.
     outline = shapely.union_all(runs).simplify(0)

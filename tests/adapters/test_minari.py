@@ -148,6 +148,15 @@ def test_an_interrupted_export_does_not_block_the_next(monkeypatch):
     assert to_minari(data, "again-v0").total_steps == 10
 
 
+def test_the_store_may_be_a_relative_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "here")
+    data = Task("s-shape").collect(2, 5)
+    to_minari(data, "relative-v0")
+    assert (tmp_path / "here" / "relative-v0").is_dir()
+    assert_same(from_minari("relative-v0"), data)
+
+
 def test_a_later_version_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(adapter, "VERSION", 2)

@@ -95,6 +95,8 @@ def test_a_file_from_windows_is_the_same_layout(encoding, tmp_path):
         ({"walls": ["LINESTRING (0 0, 1e999 1)"]}, r"walls\[0\] .*not finite"),
         ({"walls": ["CIRCULARSTRING (0 0, 1 1, 2 0)"]}, r"walls\[0\]: expected WKT"),
         ({"walls": ["GEOMETRYCOLLECTION (" * 50_000]}, r"walls\[0\]: past the limit"),
+        ({"zones": [None] * 10_001}, "10,001 zones are past the limit"),
+        ({str(key): 0 for key in range(100)}, "101 keys"),
         ({"start": "POLYGON ((-9 0, -5 0, -5 5, -9 0))"}, "no free start"),
     ],
 )

@@ -81,6 +81,7 @@ def test_walls_are_the_wall_cells_and_corners_do_not_leak(walls, size):
         ("maze.txt", {}, "Path"),
         ("", {}, "1 to 100,000 cells"),
         pytest.param(["." * 400] * 400, {}, "1 to 100,000 cells", id="huge"),
+        pytest.param(["#." * 150, ".#" * 150] * 150, {}, "100,000 segments", id="intricate"),
         ("##", {}, "no free start"),
         (TEXT, {"cell_size": 0}, "cell_size must be positive"),
         (TEXT, {"terminal": "Q"}, "terminal: 'Q'"),

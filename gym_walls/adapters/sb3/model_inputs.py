@@ -36,7 +36,9 @@ def require_supported(model: Model, *, critic: bool = False) -> None:
     if (env := model.get_env()) is None:
         return
     wrappers = list(_wrappers(env))
-    unknown = [type(wrapper) for wrapper in wrappers if not isinstance(wrapper, _HARMLESS)]
+    unknown: list[type] = [
+        type(wrapper) for wrapper in wrappers if not isinstance(wrapper, _HARMLESS)
+    ]
     kinds = _CHANGE_POLICY + _CHANGE_REWARDS if critic else _CHANGE_POLICY
     unknown += [kind for kind in kinds if any(env.env_is_wrapped(kind))]
     if sum(isinstance(wrapper, VecNormalize) for wrapper in wrappers) > 1:

@@ -108,7 +108,7 @@ class _Network:
             mean, spread, limit = self._statistics
             points = np.clip((points - mean) / spread, -limit, limit).astype(np.float32)
         with torch.no_grad():
-            parts = [function(batch) for batch in torch.from_numpy(points).split(_BATCH)]
+            parts = [function(batch) for batch in torch.split(torch.from_numpy(points), _BATCH)]
         return as_floats(parts[0] if len(parts) == 1 else torch.cat(parts))
 
 
