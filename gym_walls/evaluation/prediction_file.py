@@ -151,7 +151,7 @@ def _in_order(lines: list[int], table: Floats, states: States) -> Floats:
     values = np.full(len(states), np.nan)
     taken_by: dict[int, int] = {}
     for line, (x, y, value), distance, kind in zip(
-        lines, table, np.ravel(distances), np.ravel(nearest), strict=True
+        lines, table, np.ravel(distances), np.ravel(nearest).tolist(), strict=True
     ):
         if not distance <= reach:
             raise ValueError(
