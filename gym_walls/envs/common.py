@@ -25,7 +25,7 @@ def checked_render_mode(mode: str | None) -> str | None:
     return mode
 
 
-def observation_space(layout: Layout) -> spaces.Box:
+def observation_space(layout: Layout) -> spaces.Space[Any]:
     bounds = np.array(layout.bounds, dtype=np.float32)
     return spaces.Box(bounds[:2], bounds[2:], dtype=np.float32)
 

@@ -40,13 +40,13 @@ def collect(
     walking = walk(dynamics_of(layout), behavior, starts, episode_length, rng)
     steps = list(track(walking, "Collecting", episode_length))
 
-    by_time = Step(*(np.concatenate(column) for column in zip(*steps, strict=True)))
+    by_time = Step._make(np.concatenate(column) for column in zip(*steps, strict=True))
     times = np.repeat(np.arange(len(steps)), [len(step.walkers) for step in steps])
     lengths = np.bincount(by_time.walkers)
     order = np.empty(len(times), dtype=np.int64)
     order[(np.cumsum(lengths) - lengths)[by_time.walkers] + times] = np.arange(len(times))
     del steps
-    rows = Step(*(column.take(order, axis=0) for column in by_time))
+    rows = Step._make(column.take(order, axis=0) for column in by_time)
     del by_time
     times = times[order]
     on_policy = behavior is target

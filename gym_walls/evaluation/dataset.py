@@ -148,7 +148,7 @@ class Dataset:
             if stopping == 0:
                 raise ValueError("with gamma = 1 and no termination, returns have no finite tail")
             columns[cut] += self.gamma * columns.mean(axis=0) / stopping
-        carry = self.gamma * ~(self.terminated | self.truncated)
+        carry = np.where(self.terminated | self.truncated, 0.0, self.gamma)
         accumulate_backwards(columns, carry)
         return columns.reshape(values.shape)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -107,7 +107,7 @@ class Task:
     def evaluation_states(self, weighting: PolicyChoice = None) -> States:
         """(n, 2) the fixed, equally weighted states on which estimates are scored.
 
-        They follow the visits that a policy, by default the task's, makes in one 2,000-step episode.
+        They follow a policy's visits in one 2,000-step episode: by default, the task's policy.
         """
         from ..oracle.visits import visited_states
 
@@ -136,9 +136,14 @@ class Task:
         if key not in self._scorers:
             states = self.evaluation_states(weighting)
             own = key == id(self.policy)
-            build = partial(Scorer, layout=self.layout, gamma=self.gamma, policy=self.policy)
-            error = self.oracle_error if own else self._oracle.error(states)
-            self._scorers[key] = build(states=states, value=self.value, oracle_error=error)
+            self._scorers[key] = Scorer(
+                layout=self.layout,
+                gamma=self.gamma,
+                policy=self.policy,
+                states=states,
+                value=self.value,
+                oracle_error=self.oracle_error if own else self._oracle.error(states),
+            )
         return self._scorers[key]
 
     def score(self, predict: Any, weighting: PolicyChoice = None) -> Score:

@@ -62,7 +62,7 @@ class Corrector:
         rows, used = np.arange(len(states)), 0
         for total in WALKERS:
             added = total * self.effort - used if used else total
-            own_keys = keys[rows, None] + np.arange(used, used + added, dtype=np.uint64)
+            own_keys = np.add.outer(keys[rows], np.arange(used, used + added, dtype=np.uint64))
             samples, chose = self._walk(states[rows].repeat(added, axis=0), own_keys.ravel())
             samples, used = samples.reshape(len(rows), added), used + added
             counts[rows] = used

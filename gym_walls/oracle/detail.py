@@ -29,7 +29,7 @@ def detailed_mesh(dynamics: Dynamics, fineness: float) -> tuple[Mesh, Ints]:
     mesh = build_mesh(layout, cell, wanted)
 
     # Only pieces that hug a wall can be cramped.
-    edges = shapely.STRtree(shapely.linestrings(layout.segments.reshape(-1, 2, 2)))
+    edges = shapely.STRtree(layout.segment_lines)
     hugging = mesh.frames[_within(edges, mesh, step / 4), :2]
     shares = _open_shares(dynamics, hugging.astype(np.float32))
     if (shares < CRAMPED_HALVINGS[0][0]).any():

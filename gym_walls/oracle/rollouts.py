@@ -45,6 +45,6 @@ def rollout_values(
             returns[step.walkers[paid]] += gamma**time * step.rewards[paid]
         np.add.at(sums, rows, returns)
         np.add.at(squares, rows, returns**2)
-    live = ~dynamics.payoff(states)[1]
+    live = np.where(dynamics.payoff(states)[1], 0.0, 1.0)
     variances = np.maximum(squares - sums**2 / rollouts, 0) / (rollouts - 1)
     return Estimate(live * sums / rollouts, live * np.sqrt(variances / rollouts))

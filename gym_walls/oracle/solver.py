@@ -66,7 +66,7 @@ def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: flo
 
     def backup(f: Floats, g: Floats) -> Floats:
         both = np.concatenate([f, g])
-        return gamma * np.concatenate([band @ both for band in bands])
+        return np.concatenate([gamma * (band @ both) for band in bands])
 
     g, zeros = np.concatenate(g_parts), np.zeros(unknowns)
     paid = backup(zeros, g) + gamma * np.concatenate(final_parts)

@@ -35,7 +35,8 @@ def visited_states(layout: Layout, policy: Policy | None, count: int) -> States:
     pool = _visits(layout, policy, episodes, POOL / budget)
     # A k-d tree's order keeps neighbours together, so even steps along it are a stratified sample.
     order = KDTree(pool, leafsize=4).indices
-    return pool[order[((np.arange(count) + 0.5) * len(pool) / count).astype(int)]]
+    picks: States = pool[order[((np.arange(count) + 0.5) * len(pool) / count).astype(int)]]
+    return picks
 
 
 def spread_over(layout: Layout, region: BaseGeometry, count: int) -> States:
@@ -47,7 +48,7 @@ def spread_over(layout: Layout, region: BaseGeometry, count: int) -> States:
     sequence = qmc.Sobol(2, rng=np.random.default_rng(0)).random_base2(
         min(int(np.log2(needed)) + 1, 22)
     )
-    states = (bounds[:2] + sequence * (bounds[2:] - bounds[:2])).astype(np.float32)
+    states: States = (bounds[:2] + sequence * (bounds[2:] - bounds[:2])).astype(np.float32)
     states = states[shapely.contains_xy(region, states.astype(np.float64))][: count + 16]
     return states[dynamics_of(layout).is_free(states)][:count]
 

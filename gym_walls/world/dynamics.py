@@ -63,7 +63,7 @@ class Dynamics:
         return next_states, rewards, terminated
 
     def step_all(self, states: States) -> tuple[States, Floats, Bools]:
-        """Every action from (n, 2) free states: results of shape (n, 360, 2), (n, 360), (n, 360)."""
+        """Every action from (n, 2) free states: (n, 360, 2), (n, 360) and (n, 360) results."""
         count = len(states)
         # One 8-byte item a state repeats several times faster than rows do.
         packed = np.ascontiguousarray(states, dtype=np.float32).view(np.uint64)
@@ -90,7 +90,7 @@ class Dynamics:
         """(n,) whether each state, rounded to float32, is inside the arena and touches no wall."""
         points = as_states(states).astype(np.float64)
         bounds = self.layout.bounds
-        free: Bools = ((points > bounds[:2]) & (points < bounds[2:])).all(axis=1)
+        free = np.asarray(((points > bounds[:2]) & (points < bounds[2:])).all(axis=1))
         rows = np.flatnonzero(free)
         for first in range(0, len(rows), 65_536):  # shapely points are large
             part = rows[first : first + 65_536]

@@ -89,7 +89,7 @@ def step_one(table: Floats, cells: Cells, state: States, action: int) -> tuple[f
     if abs(overlap) <= table[MARGIN_ROW, 0]:
         return 0.0, UNSURE
     if overlap < 0:
-        x, y = qx, qy
+        x, y = np.float64(qx), np.float64(qy)
         state[0], state[1] = x, y
     reward, ends = _payoff(table, cells, _cell(grid, x, y), x, y)
     return reward, ENDS if ends else GOES_ON

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import Floats, frozen
@@ -97,9 +98,7 @@ class Layout:
             raise ValueError(f"step_length {self.step_length:g} is far longer than the whole arena")
         farthest = max(map(abs, self.bounds))
         if not 1e-30 < farthest < 1e30:
-            raise ValueError(
-                "the arena's coordinates do not fit float32 states: rescale the layout"
-            )
+            raise ValueError("the arena's coordinates do not fit float32 states: rescale it")
         spacing = float(np.spacing(np.float32(farthest)))
         sizes = {"step_length": self.step_length}
         sizes |= {f"zones[{i}]'s radius": zone.radius for i, zone in enumerate(self.zones)}
@@ -152,6 +151,11 @@ class Layout:
         return frozen(np.concatenate(edges))
 
     @cached_property
+    def segment_lines(self) -> NDArray[np.object_]:
+        """(m,) the segments as shapely lines."""
+        return np.asarray(shapely.linestrings(self.segments.reshape(-1, 2, 2)))
+
+    @cached_property
     def free_space(self) -> BaseGeometry:
         """The arena less the walls. Each of its polygons is sealed off from the others."""
         hairline = HAIRLINE * self.step_length
@@ -200,7 +204,7 @@ class Layout:
         return read_layout(path)
 
     @staticmethod
-    def from_grid(grid: str | Sequence[Any], **options: Any) -> Layout:
+    def from_grid(grid: str | PathLike[str] | Sequence[Any], **options: Any) -> Layout:
         """Build a layout from a text maze or PointMaze's nested lists."""
         from .text_grid import layout_from_grid
 

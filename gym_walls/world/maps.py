@@ -32,7 +32,7 @@ def published_name(spec: LayoutSpec) -> str | None:
 
 
 def resolve_layout(spec: LayoutSpec) -> Layout:
-    """The layout for a map's name, a Gymnasium id, a layout file's path or text, or a ``Layout``."""
+    """The layout for a map's name, a Gymnasium id, a layout file's path or text, or itself."""
     if isinstance(spec, Layout):
         return spec
     if name := published_name(spec):

@@ -89,7 +89,7 @@ def _softmax(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Drift:
-    """Prefers ``heading``, in degrees: chances are proportional to exp(strength · cos(angle off))."""
+    """Prefers ``heading``, in degrees: chances go as exp(strength · cos(angle off))."""
 
     heading: float = 0.0
     strength: float = 0.5

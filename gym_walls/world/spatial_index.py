@@ -23,10 +23,9 @@ def pack(layout: Layout, moves: Floats) -> tuple[Floats, Cells]:
     # Half a cell's diagonal, and room for float32 rounding, which a layout keeps to step / 1000.
     slack = 0.7072 * size + step / 500
 
-    segments = layout.segments
-    lines = shapely.linestrings(segments.reshape(-1, 2, 2))
+    segments, lines = layout.segments, layout.segment_lines
     is_point = (segments[:, :2] == segments[:, 2:]).all(axis=1)
-    shapes = np.where(is_point, shapely.points(segments[:, :2]), lines)
+    shapes = np.where(is_point, np.asarray(shapely.points(segments[:, :2])), lines)
     listed_segments, segment_starts = _cell_lists(
         tree, shapes, np.full(len(shapes), step / 2 + slack)
     )
@@ -48,7 +47,7 @@ def pack(layout: Layout, moves: Floats) -> tuple[Floats, Cells]:
 
 
 def _cell_lists(tree: shapely.STRtree, shapes: np.ndarray, reach: Floats) -> tuple[Ints, Ints]:
-    """The shapes within ``reach`` of each cell's centre, cell by cell, and where each list starts."""
+    """The shapes within ``reach`` of each cell's centre, in order, and where each list starts."""
     found, total = [np.empty((2, 0), dtype=np.int64)], 0
     for first in range(0, len(shapes), 64):
         part = slice(first, first + 64)
