@@ -24,7 +24,7 @@ class Laplacian(EmbeddingTrainer):
 
     name: ClassVar[str] = "laplacian"
 
-    embedding_layers: tuple[int, ...] = (20, 20, 20, 8)
+    embedding_layers: tuple[int, ...] = (32, 32, 32, 16)
     horizon: float = 10.0
 
     def __post_init__(self) -> None:
