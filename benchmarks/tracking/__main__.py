@@ -8,6 +8,8 @@ import typer
 
 from .experiments import FIRST_TUNING_SEED, QUICK, Plan, run
 from .go import MOST_TURNS
+from .go_engine import SIZE
+from .go_players import SelfPlay
 from .page import write_page
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -35,15 +37,22 @@ def main(
         int | None,
         typer.Option(min=1, help="The converging player's self-play; at least the tracker's most."),
     ] = None,
+    go_komi: Annotated[
+        float, typer.Option(help="Points for White, who also takes a tie.")
+    ] = SelfPlay.komi,
 ) -> None:
     """Run the tracking experiments that are not stored in --out yet, and write docs/tracking.md."""
+    if not abs(go_komi) < SIZE**2:
+        raise typer.BadParameter(
+            f"must be between ±{SIZE**2}, got {go_komi}", param_hint="--go-komi"
+        )
     plan = QUICK if quick else Plan()
     games_per_move = go_games_per_move or plan.match.games_per_move
     offline = go_offline_games or max(plan.match.offline_games, games_per_move * MOST_TURNS)
     try:
         sizes = {"games_per_move": games_per_move, "offline_games": offline}
         match = replace(
-            plan.match, pairs=go_pairs or plan.match.pairs, rules=plan.match.rules, **sizes
+            plan.match, pairs=go_pairs or plan.match.pairs, rules=SelfPlay(komi=go_komi), **sizes
         )
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--go-offline-games") from None

@@ -86,6 +86,7 @@ def go_findings(games: pd.DataFrame) -> list[dict[str, Any]]:
                 else "converging"
                 if rate.high < 0.5
                 else "",
+                "black_wins": (rows["won"] == (rows["colour"] == "Black")).mean(),
                 "beats_random": rows["beats_random"].mean(),
                 "tracker_games": rows["tracker_games"].mean(),
                 "tracker_moves": rows["tracker_moves"].mean(),
