@@ -44,7 +44,13 @@ def distinct_landings(data: Dataset, moved: Bools) -> Bools:
             "the model needs reward and termination to depend only on where a step ends, but "
             f"rows {row - 1} and {row} end at the same point with different outcomes"
         )
-    return ~repeats
+    return np.asarray(~repeats)
+
+
+def nearest_landings(landings: KDTree, points: Floats, count: int) -> Ints:
+    """(..., count) the landing points nearest to (..., 2) points, nearest first."""
+    ranks = list(range(1, min(count, landings.n) + 1))
+    return np.asarray(landings.query(points, ranks)[1], np.int64)
 
 
 def learn_outcomes(landings: KDTree, outcomes: Floats, grid: Grid) -> OutcomeMap:
@@ -65,7 +71,7 @@ def learn_outcomes(landings: KDTree, outcomes: Floats, grid: Grid) -> OutcomeMap
 
     offsets = Grid(-grid.spacing / 2, grid.spacing / PIXELS, PIXELS, PIXELS).nodes
     pixels = nodes[mixed][:, None, None] + offsets
-    nearest = landings.query(pixels, list(range(1, min(DOUBTERS, landings.n) + 1)))[1]
+    nearest = nearest_landings(landings, pixels, DOUBTERS)
     blocks = outcomes[nearest[..., 0]]
     doubtful = (outcomes[nearest] != blocks[..., None, :]).any(axis=(-2, -1))
     band_of_cell, bands = ndimage.label(mixed)

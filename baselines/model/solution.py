@@ -9,12 +9,12 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
-from gym_walls.arrays import Bools, Floats, Ints, States, as_floats, as_states
+from gym_walls.arrays import Bools, Floats, States, as_floats, as_states
 from gym_walls.evaluation.fixed_point import solve
 
 from .backups import Terrain, back_up, first_seen, transition_rows
 from .grid import Grid
-from .outcomes import OutcomeMap
+from .outcomes import OutcomeMap, nearest_landings
 
 NEIGHBOURS = 6  # a state is in a terminal zone if this many nearest landing points are
 FAR_NEIGHBOURS = 64  # beside a thin wall, the nearest few may all be behind it
@@ -109,7 +109,8 @@ class ModelValue:
             stand_ins = _in_sight(model.landings, points[lost], model.terrain.walls, FAR_NEIGHBOURS)
             values[lost] = self._back_up(stand_ins[1])[0]
         if model.terminal.any():
-            values[model.terminal[_neighbours(model.landings, points, NEIGHBOURS)].all(axis=1)] = 0
+            nearest = nearest_landings(model.landings, points, NEIGHBOURS)
+            values[model.terminal[nearest].all(axis=1)] = 0
         return values
 
     def _back_up(self, points: Floats) -> tuple[Floats, Floats]:
@@ -122,14 +123,8 @@ class ModelValue:
         return values, openness
 
 
-def _neighbours(landings: KDTree, points: Floats, count: int) -> Ints:
-    """(n, count) the nearest landing points, nearest first."""
-    ranks = list(range(1, min(count, landings.n) + 1))
-    return np.asarray(landings.query(points, ranks)[1], np.int64)
-
-
 def _in_sight(landings: KDTree, points: Floats, walls: Floats, count: int) -> tuple[Bools, Floats]:
     """Whether each point sees one of its nearest landing points, and that one, or the nearest."""
-    nearby = landings.data[_neighbours(landings, points, count)]
+    nearby = landings.data[nearest_landings(landings, points, count)]
     seen = first_seen(points, nearby, walls, REACH)
     return seen >= 0, nearby[np.arange(len(points)), np.maximum(seen, 0)]

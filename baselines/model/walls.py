@@ -50,9 +50,11 @@ def learn_walls(completed: Floats, blocked: Floats, rng: np.random.Generator) ->
         [max(part[:, axis].max() for part in (completed, blocked)) for axis in (0, 1)]
     )
     columns, rows = (int(cells) + 2 for cells in (corner + 1) / CELL)
-    indexes = (MoveIndex(*_index(m, columns, rows), columns, rows) for m in (completed, blocked))
+    passed, stopped = (
+        MoveIndex(*_index(moves, columns, rows), columns, rows) for moves in (completed, blocked)
+    )
     most_specks = 40 + len(blocked) * 3 // 100
-    walls, specks = _cover(*indexes, blocked, most_specks, rng)
+    walls, specks = _cover(passed, stopped, blocked, most_specks, rng)
     if specks > most_specks:
         raise UnsupportedData(
             "the model needs walls to be what stops the agent, but in this dataset it often stays "
@@ -176,7 +178,7 @@ def _best_line(
     best, most, wall = Line(move, 0.5, 0.0), (0, 0), np.zeros(4)
     tries = stalled = ties = 0
     alongs = angles = 0.0
-    unmarked = np.int64(0)  # a literal would compile _measure once more
+    unmarked = 0 * move  # a literal 0 would compile _measure once more
     while stalled < PATIENCE:
         tries += 1
         if tries <= FIRST_GUESSES:

@@ -5,8 +5,9 @@ This is a diagnostic, not an evaluator: it reads the true values.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,10 +19,14 @@ from .dataset import Dataset
 from .fixed_point import LinearValue, Transitions, feature_matrix, fixed_point, gram_solver
 
 _ROWS_AT_ONCE = 20_000
+_MOST_ROUNDS = 10
 
 
 class KnownTask(Protocol):
     """The part of ``Task`` that the decomposition uses."""
+
+    @property
+    def gamma(self) -> float: ...
 
     def value(self, states: States, /) -> Floats: ...
 
@@ -69,9 +74,9 @@ def decompose(
 ) -> Decomposition:
     """Split the error of LSTD(λ) on ``features``, a map from (n, 2) states to (n, d).
 
-    The infinite-data fixed point is integrated along ``episodes`` fresh trajectories, gathered
-    under ``behavior``. Their rewards are replaced by V(s) − γV(s′), which has the same expectation
-    and takes out the reward's noise: features that can hold V give V exactly, from any sample.
+    The infinite-data fixed point is integrated over ``episodes`` × ``episode_length`` fresh
+    transitions, gathered under ``behavior``. Their rewards are replaced by V(s) − γV(s′), which has
+    the same expectation and none of the reward's noise: features that can hold V give V exactly.
     """
     datasets = [datasets] if isinstance(datasets, Dataset) else datasets
     if behavior is None and not all(data.on_policy for data in datasets):
@@ -82,29 +87,45 @@ def decompose(
     def msve(value: LinearValue) -> float:
         return float(np.mean((value(states) - truth) ** 2))
 
-    sample = task.collect(
-        episodes=episodes, episode_length=episode_length, seed=seed, behavior=behavior
-    )
-    here = _values(task, sample.states)
+    collect = partial(task.collect, episodes=episodes, episode_length=episode_length)
+    # Cutting an episode cuts its traces, so stretches are kept a hundred times as long as those.
+    rounds = int(np.clip(episode_length * (1 - task.gamma * lam) / 100, 1, _MOST_ROUNDS))
+    seeds = np.random.SeedSequence(seed).generate_state(rounds).tolist()
+    stretch = episode_length // rounds
+
+    batch = _stretches(partial(collect, behavior=behavior), seeds, stretch)
+    here = _values(task, batch.states)
     there = np.append(here[1:], 0.0)
-    there[sample.episode_ends] = task.value(sample.next_states[sample.episode_ends])
-    batch = Transitions.of(sample)
+    there[~batch.continues] = task.value(batch.next_states[~batch.continues])
     batch = replace(batch, rewards=here - batch.discounts * there)
     limit = fixed_point(features, batch, lam=lam, ridge=1e-6)
 
     # Fitted along the trajectories: on the scoring states, fine features would fit themselves.
     if behavior is not None:
-        sample = task.collect(
-            episodes=episodes, episode_length=episode_length, seed=seed, behavior=None
-        )
-        here = _values(task, sample.states)
-    design, offset = feature_matrix(features, sample.states), limit.offset
+        batch = _stretches(partial(collect, behavior=None), seeds, stretch)
+        here = _values(task, batch.states)
+    design, offset = feature_matrix(features, batch.states), limit.offset
     weights = gram_solver(design.T @ design, 1e-6)(design.T @ (here - offset))
     best = LinearValue(features, weights, offset)
 
     sampled = [msve(fixed_point(features, Transitions.of(data), lam=lam)) for data in datasets]
     noise = float(np.mean(sampled)) - msve(limit) if sampled else float("nan")
     return Decomposition(msve(best), msve(limit) - msve(best), noise, best, limit)
+
+
+def _stretches(collect: Callable[..., Dataset], seeds: list[int], length: int) -> Transitions:
+    """One dataset's worth of rows, from a dataset for each seed, every timestep equally likely.
+
+    Whole episodes would be noisier: each stays in the region where it happened to start.
+    """
+    parts = []
+    for turn, seed in enumerate(track(seeds, "Walking")):
+        data = collect(seed=seed)
+        kept = (data.timesteps // length + data.episode_ids + turn) % len(seeds) == 0
+        whole = Transitions.of(data)
+        parts.append(replace(whole, continues=whole.continues & np.roll(kept, -1))[kept])
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return Transitions(*map(np.concatenate, columns))
 
 
 def _values(task: KnownTask, states: States) -> Floats:

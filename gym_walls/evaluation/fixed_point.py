@@ -36,7 +36,7 @@ class Transitions:
             data.states,
             data.next_states,
             data.rewards,
-            data.gamma * ~data.terminated,
+            np.where(data.terminated, 0.0, data.gamma),
             data.ratios if corrected else np.ones(len(data)),
             ~(data.terminated | data.truncated),
         )
@@ -106,13 +106,10 @@ def fixed_point(
     weighted = (sparse.diags_array(batch.ratios) @ here).T
     penalty = ridge * sparse.eye_array(size)
 
-    if lam == 0:
-        product = (sparse.csr_array(weighted @ drops) + penalty).dot
-    else:
+    def traced_product(weights: Floats) -> Floats:
+        return np.asarray(here.T @ batch.traced(drops @ weights, decay) + ridge * weights)
 
-        def product(weights: Floats) -> Floats:
-            return np.asarray(here.T @ batch.traced(drops @ weights, decay) + ridge * weights)
-
+    product = traced_product if lam else (sparse.csr_array(weighted @ drops) + penalty).dot
     target = here.T @ batch.traced(batch.rewards - (1 - batch.discounts) * offset, decay)
     return LinearValue(encode, solve(product, target, gram_solver(weighted @ here, ridge)), offset)
 

@@ -17,6 +17,8 @@ STRADDLING = np.array([[1.0, 0, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1]])
 
 
 class Rooms:
+    gamma = GAMMA
+
     def value(self, states):
         return VALUES[states[:, 0].astype(int)]
 
