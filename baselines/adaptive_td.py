@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from math import ceil
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from torch import Tensor
 
 from gym_walls.arrays import Floats
-from gym_walls.evaluation.contracts import require_on_policy
+from gym_walls.evaluation.contracts import Predict, require_on_policy
 from gym_walls.evaluation.dataset import Dataset
 from gym_walls.world.layout import Layout
 
@@ -23,8 +23,11 @@ from .training import Batch, Columns, Model, Run, ValueTrainer
 class AdaptiveTD(ValueTrainer):
     """TD whose targets are checked against an ensemble of networks fitted to MC returns.
 
-    The ``members`` give a Student-t prediction interval at each state, and a TD target outside it
-    is replaced by its centre. Each member trains for ``member_share`` of ``updates``.
+    The ``members`` give a Student-t prediction interval at each state, and a TD target outside its
+    interval is replaced by the centre. Each member trains for ``member_share`` of ``updates``.
+
+    A target's interval is r + γ times the next state's. With ``interval_at="state"`` it is that of
+    the state being updated, which also rejects targets for holding a rare reward.
     """
 
     name: ClassVar[str] = "adaptive-td"
@@ -32,6 +35,7 @@ class AdaptiveTD(ValueTrainer):
     members: int = 3
     member_share: float = 0.6
     confidence: float = 0.95
+    interval_at: Literal["next_state", "state"] = "next_state"
     averaging: float = 0.1
 
     def __post_init__(self) -> None:
@@ -39,6 +43,7 @@ class AdaptiveTD(ValueTrainer):
         self._require_count("members", least=2)
         self._require_between("member_share", 0, np.inf, "()")
         self._require_between("confidence", 0, 1, "[)")
+        self._require_choice("interval_at", "next_state", "state")
 
     def columns(self, data: Dataset) -> Columns:
         require_on_policy(data, self.name)
@@ -60,9 +65,18 @@ class AdaptiveTD(ValueTrainer):
         _, fitted = next(mc._train(members, [mc.updates]))
         for index, run in enumerate(runs):
             ensemble = fitted[index * self.members : (index + 1) * self.members]
-            estimates = np.stack([predict(run.data.states) for predict in ensemble])
-            centers, half_widths = prediction_interval(estimates, self.confidence)
+            centers, half_widths = prediction_interval(
+                self._targets(run, ensemble), self.confidence
+            )
             yield run.with_columns(run.columns | {"centers": centers, "half_widths": half_widths})
+
+    def _targets(self, run: Run, ensemble: Sequence[Predict]) -> Floats:
+        """(members, n) what each member would take as each row's target."""
+        if self.interval_at == "state":
+            return np.stack([predict(run.data.states) for predict in ensemble])
+        later = np.stack([predict(run.data.next_states) for predict in ensemble])
+        targets: Floats = run.columns["rewards"] + run.columns["discounts"] * later
+        return targets
 
     def _members(self, mc: MC, run: Run) -> Iterator[Run]:
         """The run's data with its returns, under a fresh seed for each member."""

@@ -120,10 +120,11 @@ def checked_columns(columns: Mapping[str, ArrayLike], rows: int, source: str) ->
                 f"{source} must give {rows} rows of numbers, "
                 f"but {name!r} has shape {array.shape} and dtype {array.dtype}"
             )
-    return {
-        name: array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array
-        for name, array in arrays.items()
-    }
+    with np.errstate(over="ignore"):  # which shows as a diverged run
+        return {
+            name: array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array
+            for name, array in arrays.items()
+        }
 
 
 def _features(encode: Encode | None, states: States) -> Floats:

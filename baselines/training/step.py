@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import torch
@@ -52,6 +52,8 @@ class Step:
         with torch.enable_grad():
             tensors = [tensor.requires_grad_() for tensor in self.unflatten(weights.detach())]
             losses = torch.vmap(self._loss)(tensors, batch)
+            if not losses.requires_grad:
+                raise ValueError("loss() does not depend on the model: is all of it detached?")
             gradient = flatten(torch.autograd.grad(losses.sum(), tensors, materialize_grads=True))
         update, step_size, epsilon = schedule[cursor].squeeze(0).unbind()
         new_mean = self._trainer.beta1 * mean + (1 - self._trainer.beta1) * gradient
@@ -78,7 +80,9 @@ class Step:
 
     def _hook(self, tensors: list[Tensor], update: Tensor) -> list[Tensor]:
         model = model_from(self._template, tensors)
-        self._trainer.after_update(model, update)
+        hook: Callable[..., object] = self._trainer.after_update
+        if hook(model, update) is not None:
+            raise ValueError("after_update() must assign to parts of the model, and return nothing")
         changed = tensors_of({name: getattr(model, name) for name in self._template})
         same_shapes = [new.shape for new in changed] == [old.shape for old in tensors]
         if not same_shapes or vars(model).keys() != self._template.keys():
