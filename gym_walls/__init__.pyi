@@ -1,10 +1,15 @@
 from .evaluation.contracts import Diverged as Diverged
 from .evaluation.contracts import UnsupportedData as UnsupportedData
 from .evaluation.dataset import Dataset as Dataset
+from .evaluation.decomposition import decompose as decompose
 from .evaluation.online import OnlineScore as OnlineScore
 from .evaluation.online import Transition as Transition
 from .evaluation.score import Score as Score
 from .evaluation.task import Task as Task
+from .study.ranking import paired_differences as paired_differences
+from .study.ranking import summary as summary
+from .study.results import Study as Study
+from .study.runner import UnscoredRuns as UnscoredRuns
 from .study.runner import benchmark as benchmark
 from .study.sweeps import sweep as sweep
 from .world.generator import generate_layout as generate_layout

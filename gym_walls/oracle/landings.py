@@ -12,7 +12,7 @@ from ..world.dynamics import Dynamics
 from ..world.policies import Policy, action_probabilities
 from .mesh import Mesh
 
-CHUNK = 128  # states whose 360 moves fit in the processor's cache
+CHUNK = 256  # states at a time; their 360 moves each stay in the processor's cache
 TERMS = 3  # a linear function's coefficients: 1, x and y
 NEGLIGIBLE = 1e-14  # a chance too small to be worth following
 
