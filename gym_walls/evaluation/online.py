@@ -129,7 +129,9 @@ class Stream:
             if step in slots:
                 state = self.data.states[step : step + 1]
                 try:
-                    (predictions[slots[step]],) = checked_predictions(learner.predict(state.copy()), state)
+                    (predictions[slots[step]],) = checked_predictions(
+                        learner.predict(state.copy()), state
+                    )
                 except Diverged as error:
                     raise Diverged(f"after {step:,} updates, {error}") from error
             learner.update(transition)
