@@ -45,7 +45,7 @@ class TimeProximity(EmbeddingTrainer):
         """
         chances = gap_chances(data, data.gamma)
         middles = chances.cumsum() - chances / 2
-        return np.minimum((middles * self.bins).astype(np.int64), self.bins - 1)
+        return np.asarray(np.minimum(middles * self.bins, self.bins - 1), np.int64)
 
     def initialize(self, inputs: int, rng: np.random.Generator) -> Parts:
         parts = super().initialize(inputs, rng)
@@ -78,4 +78,5 @@ class TimeProximity(EmbeddingTrainer):
             squared = ((first - second) ** 2).sum(dim=1)
             logits = model.offsets[:, None] - (-model.log_times[:, None]).exp() * squared
         chosen = torch.arange(self.bins, device=logits.device)[:, None] == batch.labels
-        return -(logits.log_softmax(dim=0) * chosen).sum(dim=0)
+        loss: Tensor = -(logits.log_softmax(dim=0) * chosen).sum(dim=0)
+        return loss

@@ -56,4 +56,5 @@ def future_offsets(data: Dataset) -> Floats:
 
 
 def _step_offsets(data: Dataset) -> Floats:
-    return (1 - data.gamma) * (data.states - data.states.mean(axis=0, dtype=np.float64))
+    offsets: Floats = data.states - data.states.mean(axis=0, dtype=np.float64)
+    return (1 - data.gamma) * offsets

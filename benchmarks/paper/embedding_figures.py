@@ -17,7 +17,6 @@ from .experiments import ALPHAS
 from .results import Results
 
 CORRIDOR_COLOURS = ("Blues", "Oranges", "Greens")  # from the bottom up; darker to the right
-DOTS = {"s": 1.6, "linewidths": 0}
 
 
 def oracle_separations(results: Results) -> Figure:
@@ -58,7 +57,7 @@ def successor_targets(results: Results) -> Figure:
 
 def _scatter(ax: Axes, results: Results, name: str, points: Floats) -> None:
     colours = _colours(results.tasks[name].layout, results.exhibits[f"{name}/states"])
-    ax.scatter(points[:, 0], points[:, 1], c=colours, **DOTS)
+    ax.scatter(points[:, 0], points[:, 1], c=colours, s=2, linewidths=0)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_color(RULE)
 

@@ -17,7 +17,7 @@ from gym_walls_baselines.theory import PinnedChain, expected_td
 
 from ..shared_runs import paper_task
 from .exhibits import SEED
-from .experiments import FIGURE_11, FULL_LENGTH
+from .experiments import FIGURE_9, FIGURE_11, FULL_LENGTH
 from .results import Results
 from .tables import NAMES
 
@@ -50,8 +50,8 @@ def pinned_chain() -> Figure:
     looks = looks_for(curves)
     draw_curves(ax, curves, looks)
     for label, chain in chains.items():
-        marks = {"color": looks[label].color, "marker": looks[label].marker, "markersize": 4}
-        ax.plot(states[::3], expected_td(chain)[states[::3]], linestyle="none", **marks)
+        marked, look = states[::3], looks[label]
+        ax.plot(marked, expected_td(chain)[marked], look.marker, color=look.color, markersize=4)
     style_axes(ax, "State", "Estimate, with state 0 pinned to 1")
     add_legend(figure, looks)
     return figure
@@ -63,12 +63,10 @@ def with_and_without_oracle(results: Results) -> Figure:
     task = results.tasks[name]
     raster = Raster(task.layout, task.states)
     figure = new_figure(10.8, 5.6)
-    grid, shown = figure.subplots(2, 3), {}
+    grid = figure.subplots(2, 3)
     for (chart, *fields), plain in zip(grid, ("mc", "td"), strict=True):
         labels = (plain, f"{plain}-oracle-embedding")
-        curves = _by_length(results, name, labels)
-        shown |= {label: LOOKS[label] for label in curves}
-        draw_curves(chart, curves, LOOKS)
+        draw_curves(chart, _by_length(results, name, labels), LOOKS)
         use_log_scale(chart, "y")
         style_axes(chart, "Steps in an episode", "MSVE")
         _mark_lengths(chart, results.lengths)
@@ -77,7 +75,7 @@ def with_and_without_oracle(results: Results) -> Figure:
             image = draw_field(ax, task.layout, raster, mean, vmin=0, vmax=task.values.max())
             set_title(ax, NAMES[label])
     figure.colorbar(image, ax=grid[:, 1:], label="value", shrink=0.7, extend="both")
-    add_legend(figure, shown)
+    add_legend(figure, {NAMES[label]: LOOKS[NAMES[label]] for label in FIGURE_9})
     return figure
 
 

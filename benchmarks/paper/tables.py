@@ -69,13 +69,13 @@ def convergence(results: Results) -> str:
     return _table(["Method", "Score", *MAPS], rows)
 
 
-def removed_by_training(results: Results) -> str:
-    """In words, how much of TD's mean MSVE the long run removes on each map."""
+def change_with_training(results: Results) -> str:
+    """In words, how much the long run changes TD's mean MSVE on each map."""
     shares = {
-        name: 1 - results.score("td-long", name).mean() / results.score("td", name).mean()
+        name: results.score("td-long", name).mean() / results.score("td", name).mean() - 1
         for name in MAPS
     }
-    return ", ".join(f"{share:.0%} on {name}" for name, share in shares.items())
+    return ", ".join(f"{share:+.0%} on {name}" for name, share in shares.items())
 
 
 def fixed_points(results: Results) -> str:
