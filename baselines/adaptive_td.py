@@ -1,7 +1,7 @@
 """Adaptive TD: bootstrap only where Monte Carlo estimates find the result plausible."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from math import ceil
 from typing import ClassVar, Literal
 
@@ -32,9 +32,9 @@ class AdaptiveTD(ValueTrainer):
 
     name: ClassVar[str] = "adaptive-td"
 
-    members: int = 3
-    member_share: float = 0.6
-    confidence: float = 0.95
+    members: int = 2
+    member_share: float = 1.0
+    confidence: float = 0.7
     interval_at: Literal["next_state", "state"] = "next_state"
     averaging: float = 0.1
 
@@ -60,7 +60,7 @@ class AdaptiveTD(ValueTrainer):
     ) -> Iterator[Run]:
         runs = list(super()._prepare(datasets, seeds, layout))
         shared = {field.name: getattr(self, field.name) for field in fields(ValueTrainer)}
-        mc = MC(**shared | {"updates": ceil(self.member_share * self.updates)})
+        mc = replace(MC(**shared), updates=ceil(self.member_share * self.updates))
         members = (member for run in runs for member in self._members(mc, run))
         _, fitted = next(mc._train(members, [mc.updates]))
         for index, run in enumerate(runs):

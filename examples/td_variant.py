@@ -29,8 +29,8 @@ class TDC(ValueTrainer):
         error = batch.rewards + later.detach() - model.value(batch.states)
         expected = model.expected_error(batch.states)
         correction = 2 * self.correction_weight * expected.detach() * later
-        losses: Tensor = error**2 + correction + (error.detach() - expected) ** 2
-        return losses * batch.ratios
+        losses: Tensor = batch.ratios * (error**2 + correction + (error.detach() - expected) ** 2)
+        return losses
 
 
 def main() -> None:

@@ -107,7 +107,7 @@ class Snapshot:
         return replace(self._structure, tensors=tuple(map(torch.from_numpy, self._arrays)))
 
     def __call__(self, states: ArrayLike) -> Floats:
-        blocks = torch.from_numpy(self.inputs(states)).split(_ROWS_AT_ONCE)
+        blocks = torch.split(torch.from_numpy(self.inputs(states)), _ROWS_AT_ONCE)
         return as_floats(torch.cat(list(map(self.network, blocks))))
 
 

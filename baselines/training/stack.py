@@ -113,8 +113,8 @@ class Stack:
                     f"and then {list(columns)}"
                 )
             for name, rows in columns.items():
-                batches = torch.from_numpy(np.require(rows, requirements="CW"))
-                batches = batches.unflatten(0, (LOT, size))[: self._kept]
+                batches = torch.from_numpy(np.require(rows, requirements=["C", "W"]))
+                batches = batches.view(LOT, size, *rows.shape[1:])[: self._kept]
                 if name not in self._lot:
                     self._lot[name] = torch.stack([batches] * self._size).to(self._trainer.device)
                 self._lot[name][index] = batches

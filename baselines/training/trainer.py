@@ -116,6 +116,7 @@ class Trainer(ABC):
                 for start in track(range(stack.done, stop, _UPDATES_PER_TICK), label):
                     stack.advance(min(_UPDATES_PER_TICK, stop - start))
                 snapshots += stack.snapshots()
+                del stack  # before the next one is built
             yield stop, snapshots
 
     def _stacks(self, runs: Iterable[Run]) -> Iterator[Stack]:

@@ -1,6 +1,6 @@
 """The base class of neural evaluators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -85,10 +85,12 @@ class ValueTrainer(Trainer):
     def _prepare(
         self, datasets: Sequence[Dataset], seeds: Sequence[int], layout: Layout | None
     ) -> Iterator[Run]:
-        # Columns come first, so that unsupported data is refused before an embedding is trained.
-        columns = [checked_columns(self.columns(data), len(data), "columns()") for data in datasets]
+        columns: Iterable[Columns] = (
+            checked_columns(self.columns(data), len(data), "columns()") for data in datasets
+        )
         encoders = [None] * len(datasets)
         if self.embedding is not None:
+            columns = list(columns)  # refuses unsupported data before an embedding is trained
             embedding = self.embedding
             if isinstance(embedding, EmbeddingTrainer) and embedding.device == "cpu":
                 embedding = replace(embedding, device=self.device)

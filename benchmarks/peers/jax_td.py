@@ -1,20 +1,16 @@
 """Time TD with the paper's network as a jitted JAX loop: lax.scan over updates, vmap over runs.
 
-Run it in an environment that has jax and optax. It prints one JSON object. Like our trainer it
-uses one core, draws minibatches inside the timed region, and reports compilation apart. It tries
-both ways of laying a minibatch out, and keeps the faster.
+Run it in an environment that has jax and optax, under ``taskset -c 0`` to compare it with our
+trainer on one core. It prints one JSON object. It draws minibatches inside the timed region,
+reports compilation apart, and keeps the faster of two ways of laying a minibatch out.
 """
 
 import argparse
 import json
-import os
 import time
 from functools import partial
 from itertools import pairwise
 from typing import Any
-
-if hasattr(os, "sched_setaffinity"):  # before jax sizes its thread pools
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 import jax
 import jax.numpy as jnp

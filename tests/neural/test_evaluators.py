@@ -137,7 +137,7 @@ def test_adaptive_td_replaces_only_targets_outside_their_interval():
 )
 def test_adaptive_td_spans_mc_and_td(chain, cells, small, settings, first_value):
     negated = chain(*[[-x if i % 2 else x for i, x in enumerate(path)] for path in FORK])
-    adaptive = AdaptiveTD(**small, **settings, member_share=1)
+    adaptive = AdaptiveTD(**small, **settings, members=3)
     for sign, predict in zip(
         [1, -1], adaptive.fit_many([chain(*FORK), negated], [0, 1]), strict=True
     ):
