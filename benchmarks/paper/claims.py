@@ -18,22 +18,28 @@ REACH_IN_STEPS = 2
 
 @dataclass(frozen=True)
 class Claim:
-    """``margin(results, map)`` gives (seeds,) values of ``measure``."""
+    """``margin(results, map)`` gives (seeds,) values of ``measure``.
+
+    A claim with a ``premise`` is judged only on the maps where that one holds.
+    """
 
     number: str
     text: str
     measure: str
     margin: Callable[[Results, str], Floats]
+    premise: "Claim | None" = None
 
     def test(self, results: Results, name: str) -> Difference:
         margins = self.margin(results, name)
         return paired_difference(margins, np.zeros_like(margins))
 
-
-def verdict(margin: Difference) -> str:
-    if not margin.distinguishable:
-        return "not shown"
-    return "holds" if margin.mean > 0 else "reversed"
+    def verdict(self, results: Results, name: str) -> str:
+        if self.premise and self.premise.verdict(results, name) != "holds":
+            return f"moot without {self.premise.number}"
+        margin = self.test(results, name)
+        if not margin.distinguishable:
+            return "not shown"
+        return "holds" if margin.mean > 0 else "reversed"
 
 
 def _lower_msve(better: str, worse: str) -> Callable[[Results, str], Floats]:
@@ -86,6 +92,12 @@ def _mean(values: Floats, where: Bools) -> Floats:
     return np.asarray(values[:, where].mean(axis=1))
 
 
+_TD_LEAKS = Claim(
+    "2e",
+    "TD's error is leakage, and not only a shifted or shrunken estimate",
+    "TD's leakage",
+    lambda results, name: results.score("td", name, "leakage"),
+)
 CLAIMS = (
     Claim("1", "TD's MSVE is above MC's", "MSVE: TD − MC", _lower_msve("mc", "td")),
     Claim(
@@ -112,6 +124,7 @@ CLAIMS = (
         "estimate in the unrewarded part, over a step from a wall: TD − MC",
         _further_than_mc,
     ),
+    _TD_LEAKS,
     Claim(
         "3a",
         "The oracle embedding lowers TD's error",
@@ -123,6 +136,7 @@ CLAIMS = (
         "It removes most of the leakage",
         "leakage: half of TD's − TD's with it",
         _most_leakage_removed,
+        premise=_TD_LEAKS,
     ),
     Claim(
         "4",

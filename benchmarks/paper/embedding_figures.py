@@ -57,7 +57,8 @@ def successor_targets(results: Results) -> Figure:
 
 def _scatter(ax: Axes, results: Results, name: str, points: Floats) -> None:
     colours = _colours(results.tasks[name].layout, results.exhibits[f"{name}/states"])
-    ax.scatter(points[:, 0], points[:, 1], c=colours, s=2, linewidths=0)
+    # Hard-edged dots in a few shades keep the file small.
+    ax.scatter(points[:, 0], points[:, 1], c=colours, s=1.2, linewidths=0, antialiased=False)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_color(RULE)
 
@@ -65,7 +66,7 @@ def _scatter(ax: Axes, results: Results, name: str, points: Floats) -> None:
 def _colours(layout: Layout, states: Floats) -> Floats:
     """(n, 4) a hue for each corridor, shaded along x, with the states in a zone in black."""
     corridor = np.searchsorted(sorted(wall.centroid.y for wall in layout.walls), states[:, 1])
-    shades = 0.3 + 0.65 * states[:, 0] / layout.bounds[2]
+    shades = 0.3 + 0.65 * np.round(states[:, 0] / layout.bounds[2], 1)
     options = np.array([colormaps[hue](shades) for hue in CORRIDOR_COLOURS])
     colours: Floats = options[corridor, np.arange(len(states))]
     for zone in layout.zones:

@@ -4,11 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
 
 from gym_walls.files import replacing
 from gym_walls.progress import track
@@ -37,7 +34,8 @@ def write_page(results: Results, folder: Path) -> Path:
         chain_p=score_figures.CHAIN_P,
     )
     for name, draw in track(_figures(results).items(), "Drawing"):
-        _save(draw(), folder / "images" / f"paper-{name}.png")
+        with replacing(folder / "images" / f"paper-{name}.png") as stream:
+            draw().savefig(stream, format="png", dpi=115)
     with replacing(folder / "paper.md") as stream:
         stream.write(text.encode())
     return folder / "paper.md"
@@ -58,12 +56,3 @@ def _figures(results: Results) -> dict[str, Callable[[], Figure]]:
         "long": score_figures.long_training,
     }
     return figures | {name: partial(draw, results) for name, draw in of_all_maps.items()}
-
-
-def _save(figure: Figure, path: Path) -> None:
-    """As a palette image, which is a third of the size."""
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()  # type: ignore[no-untyped-call]
-    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
-    with replacing(path) as stream:
-        picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(stream, format="png")

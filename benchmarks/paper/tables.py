@@ -10,7 +10,7 @@ from gym_walls.study.tables import interval, number
 from gym_walls.world.maps import MAPS
 
 from ..shared_runs import SHARED_LENGTHS, SHARED_METHODS
-from .claims import CLAIMS, verdict
+from .claims import CLAIMS
 from .experiments import ALPHAS
 from .results import Results
 
@@ -31,8 +31,10 @@ NAMES = {
 def claims(results: Results) -> str:
     rows = []
     for claim in CLAIMS:
-        margins = [claim.test(results, name) for name in MAPS]
-        cells = [f"**{verdict(margin)}**<br>{_shown(margin)}" for margin in margins]
+        cells = [
+            f"**{claim.verdict(results, name)}**<br>{_shown(claim.test(results, name))}"
+            for name in MAPS
+        ]
         rows.append([f"{claim.number}. {claim.text}", claim.measure, *cells])
     return _table(["Claim", "Measured as", *MAPS], rows)
 
@@ -83,7 +85,7 @@ def fixed_points(results: Results) -> str:
         [
             tiles,
             solution,
-            *(number(results.exhibits[f"{name}/fixed points"][row, column]) for name in MAPS),
+            *(_two_figures(results.exhibits[f"{name}/fixed points"][row, column]) for name in MAPS),
         ]
         for row, tiles in enumerate(("straddle the walls", "meet at the walls"))
         for column, solution in enumerate(("best fit, MC's limit", "TD's fixed point"))
@@ -136,6 +138,10 @@ def tails(results: Results) -> str:
         for label, tail in (("mc", "mean"), ("mc-zero-tail", "zero"))
     ]
     return _table(["Steps", "Tail", "Score", *MAPS], rows)
+
+
+def _two_figures(value: float) -> str:
+    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
 
 def _twice(results: Results, name: str) -> Floats:

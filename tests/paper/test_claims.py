@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchmarks.paper.claims import CLAIMS, verdict
+from benchmarks.paper.claims import CLAIMS
 from gym_walls.world.maps import MAPS, resolve_layout
 
 SEEDS = 8
@@ -46,11 +46,18 @@ class MadeUp:
 @pytest.mark.parametrize("name", MAPS)
 def test_every_claim_can_hold_and_can_fail(name, opposite, expected):
     results = MadeUp(name, opposite)
-    verdicts = {claim.number: verdict(claim.test(results, name)) for claim in CLAIMS}
+    verdicts = {claim.number: claim.verdict(results, name) for claim in CLAIMS}
+    assert verdicts.pop("3b") == ("moot without 2e" if opposite else "holds")
     assert verdicts == dict.fromkeys(verdicts, expected)
 
 
 def test_a_margin_that_changes_sign_from_seed_to_seed_shows_nothing():
     results = MadeUp("s-shape", False)
     results.scales = np.array([1, -1, 2, -2, 1, -1, 3, -2.0])
-    assert verdict(CLAIMS[0].test(results, "s-shape")) == "not shown"
+    assert CLAIMS[0].verdict(results, "s-shape") == "not shown"
+
+
+def test_removing_under_half_of_the_leakage_is_not_most(monkeypatch):
+    monkeypatch.setitem(LEAKAGE, "td-oracle-embedding", 0.25)
+    claim = next(claim for claim in CLAIMS if claim.number == "3b")
+    assert claim.verdict(MadeUp("s-shape", False), "s-shape") == "reversed"

@@ -44,7 +44,7 @@ def test_the_page_shows_every_picture_that_was_drawn(root):
     assert linked == {path.name for path in (root / "paper" / "images").iterdir()}
     for name in linked:
         with Image.open(root / "paper" / "images" / name) as picture:
-            assert len(picture.getcolors()) > 20
+            assert np.asarray(picture.convert("L")).std() > 10
     assert not re.search(r"\bnan\b", text)
 
 
