@@ -37,7 +37,7 @@ def test_truncation_weights_step_t_by_one_minus_t_over_the_length(from_paths):
 def test_learned_features_match_the_closed_form(from_paths, targets):
     gamma = 0.8
     data = from_paths(300 + 50 * autoregressive_paths(50, 1000), gamma)
-    embedding = SuccessorFeatures(targets=targets, updates=700, batch_size=256, learning_rate=3e-3)
+    embedding = SuccessorFeatures(targets=targets, updates=700, batch_size=1024, learning_rate=2e-3)
     probes = np.random.default_rng(1).uniform(-1.5, 1.5, (200, 2))
     learned = embedding(data, 0)(300 + 50 * probes)
     expected = (1 - gamma) / (1 - gamma * MEMORY) * probes
