@@ -26,8 +26,8 @@ class AdaptiveTD(ValueTrainer):
     The ``members`` give a Student-t prediction interval at each state, and a TD target outside its
     interval is replaced by the centre. Each member trains for ``member_share`` of ``updates``.
 
-    A target's interval is r + γ times the next state's. With ``interval_at="state"`` it is that of
-    the state being updated, which also rejects targets for holding a rare reward.
+    That also rejects a target for holding a rare reward. With ``interval_at="next_state"`` only the
+    bootstrap is judged: the interval is r + γ times the next state's.
     """
 
     name: ClassVar[str] = "adaptive-td"
@@ -35,7 +35,7 @@ class AdaptiveTD(ValueTrainer):
     members: int = 2
     member_share: float = 1.0
     confidence: float = 0.7
-    interval_at: Literal["next_state", "state"] = "next_state"
+    interval_at: Literal["state", "next_state"] = "state"
     averaging: float = 0.1
 
     def __post_init__(self) -> None:
@@ -43,7 +43,7 @@ class AdaptiveTD(ValueTrainer):
         self._require_count("members", least=2)
         self._require_between("member_share", 0, np.inf, "()")
         self._require_between("confidence", 0, 1, "[)")
-        self._require_choice("interval_at", "next_state", "state")
+        self._require_choice("interval_at", "state", "next_state")
 
     def columns(self, data: Dataset) -> Columns:
         require_on_policy(data, self.name)

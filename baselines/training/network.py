@@ -25,14 +25,14 @@ class Network:
 
     @staticmethod
     def random(inputs: int, sizes: Sequence[int], rng: np.random.Generator) -> Network:
-        """Layers of the given ``sizes``, drawn as ``torch.nn.Linear`` draws them.
+        """Layers of these ``sizes``, with normal weights of variance 1 / inputs and zero biases.
 
         The last layer is linear, and the network is scalar if its size is 1.
         """
         tensors = tuple(
-            torch.tensor(rng.uniform(-1, 1, shape) / np.sqrt(fan_in), dtype=torch.float32)
+            torch.tensor(array, dtype=torch.float32)
             for fan_in, fan_out in pairwise([inputs, *sizes])
-            for shape in [(fan_out, fan_in), (fan_out,)]
+            for array in (rng.normal(0, fan_in**-0.5, (fan_out, fan_in)), np.zeros(fan_out))
         )
         return Network(tensors, (True,) * (len(sizes) - 1) + (False,), sizes[-1] == 1)
 

@@ -50,12 +50,6 @@ def overall(ranking: pd.DataFrame, table: pd.DataFrame) -> Rows:
     return rows
 
 
-def markdown(rows: Rows) -> str:
-    header, *body = rows
-    alignment = [":--", *["--:"] * (len(header) - 1)]
-    return "\n".join("| " + " | ".join(row) + " |" for row in [header, alignment, *body])
-
-
 def _ranked(ranking: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Marked names and rows, by mean relative MSVE; a method that lost a run comes last."""
 

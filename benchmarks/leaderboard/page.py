@@ -14,6 +14,7 @@ from gym_walls.study.tables import LOST_NOTE, PRIVILEGE_NOTE, notes_for, number
 from gym_walls.study.workers import available_cores
 from gym_walls.world.maps import MAPS, SUITE
 
+from ..pages import markdown
 from . import boards
 from .comparisons import RECORD_HOLDER, compare
 from .runs import FULL, SHORT
@@ -35,7 +36,7 @@ def write_page(studies: list[Study], path: Path, *, quick: bool) -> None:
         "suite": boards.overall(on_suite, suite_runs),
     }
     layout_tables = [
-        boards.markdown(boards.scores(on_suite, suite[first : first + SUITE_TASKS_IN_A_TABLE]))
+        markdown(boards.scores(on_suite, suite[first : first + SUITE_TASKS_IN_A_TABLE]))
         for first in range(0, len(suite), SUITE_TASKS_IN_A_TABLE)
     ]
     notes = [note for note in notes_for(table, ranking) if note != PRIVILEGE_NOTE]
@@ -43,7 +44,7 @@ def write_page(studies: list[Study], path: Path, *, quick: bool) -> None:
     template = Template(source, undefined=StrictUndefined, trim_blocks=True)
     text = template.render(
         quick=quick,
-        tables={name: boards.markdown(rows) for name, rows in tables.items()},
+        tables={name: markdown(rows) for name, rows in tables.items()},
         layout_tables=layout_tables,
         comparisons=list(compare(ranking)),
         notes=[note if note == LOST_NOTE else escape_markdown(note) for note in notes],

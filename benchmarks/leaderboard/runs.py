@@ -9,7 +9,7 @@ from gym_walls.world.maps import MAPS, SUITE
 from ..shared_runs import SHARED_LENGTHS, SHARED_METHODS, Scale, paper_task, run_shared
 
 SHORT, FULL = SHARED_LENGTHS
-SUITE_SEEDS = 5
+SUITE_SEEDS = 20
 GROUPS = {
     "solvers": ("lstd", "learned-model"),
     "newer-networks": ("td-lambda", "adaptive-td", "td-laplacian"),

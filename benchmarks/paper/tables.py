@@ -9,6 +9,7 @@ from gym_walls.study.statistics import Interval, bootstrap_interval, paired_diff
 from gym_walls.study.tables import interval, number
 from gym_walls.world.maps import MAPS
 
+from ..pages import markdown
 from ..shared_runs import SHARED_LENGTHS, SHARED_METHODS
 from .claims import CLAIMS
 from .experiments import ALPHAS
@@ -172,5 +173,4 @@ def _shown(estimate: Interval) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown([header, *rows])

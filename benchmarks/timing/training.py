@@ -1,13 +1,7 @@
-"""The cost of a TD update with the paper's network: a plain torch loop, and the stacked trainer.
+"""The cost of a TD update with the paper's network: a plain torch loop, and our trainer."""
 
-python -m benchmarks.timing.training
-"""
-
-import json
 import os
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -18,6 +12,8 @@ from torch.nn import Linear, Sequential, Tanh
 from gym_walls.evaluation.dataset import Dataset
 from gym_walls.evaluation.task import Task
 from gym_walls_baselines.td import TD
+
+from .measures import once
 
 STACKS = (1, 20, 60)
 PLAIN_UPDATES = 2000
@@ -56,12 +52,12 @@ def measure(updates: int = 40_000) -> dict[str, float]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     plain_td(datasets[0], 10)
-    plain = min(_seconds(partial(plain_td, datasets[0], PLAIN_UPDATES)) for _ in range(3))
+    plain = min(once(partial(plain_td, datasets[0], PLAIN_UPDATES)) for _ in range(3))
     torch.set_num_threads(threads)
     figures = {"plain_torch_us": 1e6 * plain / PLAIN_UPDATES}
 
     def per_update(td: TD, runs: int) -> float:
-        seconds = _seconds(partial(td.fit_many, datasets[:runs], range(runs)))
+        seconds = once(partial(td.fit_many, datasets[:runs], range(runs)))
         return 1e6 * seconds / (runs * td.updates)
 
     for runs in STACKS:
@@ -78,14 +74,4 @@ def measure(updates: int = 40_000) -> dict[str, float]:
 def _first_fit_seconds(cache: str) -> float:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
     data = Task("s-shape").collect(episodes=1)
-    return _seconds(partial(TD(updates=1, compile=True).fit_many, [data] * 20, range(20)))
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))
+    return once(partial(TD(updates=1, compile=True).fit_many, [data] * 20, range(20)))

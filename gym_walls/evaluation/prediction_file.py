@@ -143,7 +143,7 @@ def _in_order(lines: list[int], table: Floats, states: States) -> Floats:
     """
     distinct, kinds = np.unique(states.astype(np.float64), axis=0, return_inverse=True)
     waiting = defaultdict(list)  # a state may be listed more than once
-    for position, kind in reversed(list(enumerate(kinds.tolist()))):
+    for position, kind in reversed(list(enumerate(kinds.ravel().tolist()))):
         waiting[kind].append(position)
     reach = max(_ROUNDING * np.ptp(distinct, axis=0).max(), 1e-6 * np.abs(distinct).max())
     distances, nearest = KDTree(distinct).query(table[:, :2])

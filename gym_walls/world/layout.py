@@ -119,7 +119,7 @@ class Layout:
                 raise ValueError(f"zones[{index}] at {zone.center} lies wholly {where}")
         if self.start_region.is_empty:
             raise ValueError(
-                "there is no free start: start lies in walls, in terminal zones or outside the arena"
+                "there is no free start: start lies in walls, terminal zones or outside the arena"
             )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Layout:

@@ -1,0 +1,85 @@
+"""Times everything that users call, beside its peers, and writes ``docs/performance.md``.
+
+Run ``make peers`` once, then ``python -m benchmarks.speed`` on an idle Linux machine.
+"""
+
+import argparse
+import os
+import re
+import secrets
+from importlib.metadata import version
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template
+
+from gym_walls.progress import track
+from gym_walls.study.workers import available_cores
+
+from .timing import environments, studies, training, truth
+from .timing.measures import PEERS, Findings, from_peer
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def td_updates(found: Findings, seed: int) -> None:
+    del seed  # an update costs the same on any layout
+    ours, core = training.measure(), min(os.sched_getaffinity(0))
+    jax = from_peer("jax_td.py", preexec_fn=lambda: os.sched_setaffinity(0, {core}))["jax_60_us"]
+    plain = ours["plain_torch_us"]
+    found.at_least("TD, 20 seeds, over a plain torch loop", plain / ours["td_20_us"], 15)
+    found.at_least("TD, 60 seeds, over a plain torch loop", plain / ours["td_60_us"], 50)
+    found.at_least("TD, 60 seeds, over a jitted, vmapped JAX loop", jax / ours["td_60_us"], 2)
+    microseconds = {f"`TD`, a stack of {runs}": ours[f"td_{runs}_us"] for runs in training.STACKS}
+    microseconds |= {
+        "`TD`, a stack of 20, with no compiler": ours["td_20_uncompiled_us"],
+        "Peer: a plain torch loop": plain,
+        "Peer: JAX, 60 runs": jax,
+        "Peer: JAX, 60 runs, on all cores": from_peer("jax_td.py")["jax_60_us"],
+    }
+    for what, value in microseconds.items():
+        found.time(what, value / 1e6)
+    found.time("Compiling a step, the first time", ours["compile_seconds"])
+    found.time("Loading it, in each later process", ours["cached_compile_seconds"])
+
+
+PARTS = {
+    "start-up": ("Start-up", environments.start_up),
+    "stepping": ("Steps and frames a second", environments.stepping),
+    "oracle": ("The oracle, on s-shape unless stated", truth.oracle),
+    "accuracy": ("The oracle's own measure of its error", truth.accuracy),
+    "data": ("Data and scores, on a new layout", studies.data),
+    "training": ("One TD update of one run, on one core", td_updates),
+    "evaluators": ("One fit on one core, on a new layout", studies.evaluators),
+    "study": ("Studies", studies.study),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="print these; keep the page")
+    parser.add_argument("--seed", type=int, help="for the new layouts (default: a fresh one)")
+    options = parser.parse_args()
+    if not PEERS.exists() and {"stepping", "training"} & set(options.only or PARTS):
+        parser.error("the peers are not installed: run `make peers`")
+    seed = 100_000 + secrets.randbelow(900_000) if options.seed is None else options.seed
+
+    sections = {}
+    for part in track(options.only or list(PARTS), "Timing"):
+        title, measure = PARTS[part]
+        sections[title] = Findings()
+        measure(sections[title], seed)
+    source = (Path(__file__).parent / "timing" / "page.md.jinja").read_text("utf-8")
+    page = Template(source, undefined=StrictUndefined, trim_blocks=True).render(
+        sections=sections,
+        seed=seed,
+        cores=available_cores(),
+        processors=re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1],
+        versions={name: version(name) for name in ("gymnasium", "numpy", "numba", "torch")},
+    )
+    print(page)
+    if not options.only:
+        PAGE.write_text(page.strip() + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()

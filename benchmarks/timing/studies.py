@@ -1,0 +1,67 @@
+"""Data, scores, evaluators and whole studies."""
+
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gym_walls import MAPS, Dataset, Task, benchmark, generate_layout
+from gym_walls.arrays import Floats, States
+from gym_walls.evaluation.contracts import layout_argument
+from gym_walls.study.report import write_report
+
+from .measures import Findings, best, in_new_process, once
+
+COLLECTOR = "from gym_walls import Task; task = Task('s-shape'); task.collect(1, 1)"
+
+
+def data(found: Findings, seed: int) -> None:
+    task = Task(generate_layout(seed))
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "data.npz")
+        for episodes, length in ((10, 100), (100, 2000), (1000, 2000)):
+            dataset, size = task.collect(episodes, length), f"{episodes:,} × {length:,} steps"
+            found.time(f"`collect`, {size}", best(partial(task.collect, episodes, length), 1))
+            found.time(f"`save`, {size}", best(partial(dataset.save, path), 1))
+            found.time(f"`load`, {size}", best(partial(Dataset.load, path), 1))
+    tenth, whole = (in_new_process(COLLECTOR, f"task.collect({count})") for count in (100, 1000))
+    found.at_most("Ten times the data (to 2 million steps): time", whole[0] / tenth[0], 12)
+    found.at_most("Ten times the data: memory", whole[2] / tenth[2], 12)
+    found.time("`score`, once the truth is known", best(lambda: task.score(_zeros)))
+
+
+def evaluators(found: Findings, seed: int) -> None:
+    task = Task(generate_layout(seed))
+    small, usual = task.collect(100, 200), task.collect(100, 2000)
+    for entry in entry_points(group="gym_walls.evaluators"):
+        evaluator = entry.load()()
+        fit = partial(evaluator, seed=0, **layout_argument(evaluator, task.layout))
+        with threadpool_limits(1):
+            fit(small)  # may compile
+            tenth, whole = once(partial(fit, small)), once(partial(fit, usual))
+        found.time(f"`{entry.name}`, 100 × 200 steps", tenth)
+        found.time(f"`{entry.name}`, 100 × 2,000 steps", whole)
+        if entry.name == "learned-model":
+            found.at_most("`learned-model`, one fit on one core", whole, 5, " s")
+
+
+def study(found: Findings, seed: int) -> None:
+    del seed  # the target names the three maps
+    with TemporaryDirectory() as folder:
+        run = partial(benchmark, {"nothing": lambda data, seed: _zeros}, MAPS, 20, report=False)
+        seconds = once(partial(run, out=folder))
+        found.at_most(
+            "A study of 3 maps × 20 seeds, a run, truth and start-up included",
+            seconds / 60,
+            0.1,
+            " s",
+        )
+        found.time("That study, with an evaluator that does nothing", seconds)
+        found.time("Its report", once(partial(write_report, Path(folder))))
+
+
+def _zeros(states: States) -> Floats:
+    return np.zeros(len(states))

@@ -1,0 +1,87 @@
+"""The oracle's speed, memory and error."""
+
+import numpy as np
+from stable_baselines3 import PPO
+
+from gym_walls import MAPS, EpsilonMix, GoalSeeking, Task, generate_layout
+from gym_walls.adapters.sb3 import WallsVecEnv, policy_from_model
+
+from ..fine_solution import PATH as FINE_SOLUTION
+from .measures import Findings, best, in_new_process, once, short
+
+# A tiny solve first, so that loading compiled code is not counted.
+READY = """
+import numpy as np, shapely
+from gym_walls import Layout, Task, generate_layout
+Task(Layout(shapely.box(0, 0, 9, 9)), 0.5).value([[1, 1]])
+task = Task({})
+states = task.evaluation_states()
+"""
+RECIPE_STATES = 256
+
+
+def oracle(found: Findings, seed: int) -> None:
+    seconds, peak, _ = in_new_process(READY.format("'s-shape'"), "task.value(states)")
+    task = Task("s-shape")
+    states = task.evaluation_states()
+    task.rollout_value(states[:1], 2)
+    recipe = once(lambda: task.rollout_value(states[:RECIPE_STATES])) * len(states) / RECIPE_STATES
+    found.at_least("Oracle (solve and 16,384 states) over the paper's recipe", recipe / seconds, 50)
+    found.at_most("Oracle, peak memory of the process", peak, 500, " MB")
+    found.time("Solve and 16,384 states", seconds)
+    found.time(f"The paper's recipe for them, scaled up from {RECIPE_STATES} states", recipe)
+    found.time("One state, once solved", best(lambda: task.value(states[:1])))
+    found.time("`q_values` of one state", best(lambda: task.q_values(states[:1])))
+    found.time("`oracle_error`", once(lambda: task.oracle_error))
+
+    ask = "task.value(many)"
+    many = READY.format("'s-shape'") + "task.value(states[:1])\nmany = task.collect({}, 2).states"
+    tenth, whole = (in_new_process(many.format(count // 2), ask) for count in (10**5, 10**6))
+    found.time("A million states", whole[0])
+    found.at_most("Ten times the states (to a million): time", whole[0] / tenth[0], 12)
+    found.at_most("Ten times the states: memory", whole[2] / tenth[2], 12)
+
+    layouts = [
+        f"generate_layout({seed}, rooms={4 * n}, zones={2 * n}, size={400 * n**0.5, 300 * n**0.5})"
+        for n in (1, 10)
+    ]
+    small, large = (in_new_process(READY.format(one), "task.value(states[:1])") for one in layouts)
+    found.time("Solve, a new layout of the paper's area", small[0])
+    found.time("Solve, ten times the area, rooms and zones", large[0])
+    found.at_most("Ten times the area: time", large[0] / small[0], 12)
+    found.at_most("Ten times the area: memory", large[2] / small[2], 12)
+
+    seeker = GoalSeeking((300, 60), temperature=0)
+    policies = {
+        "a neural policy (untrained PPO)": policy_from_model(
+            PPO("MlpPolicy", WallsVecEnv(1, "s-shape"), seed=0)
+        ),
+        "a deterministic policy": seeker,
+        "that policy with ε = 0.05": EpsilonMix(seeker, 0.05),
+    }
+    for name, policy in policies.items():
+        found.time(f"All the truth for scoring {name}", once(Task("s-shape", policy=policy).scorer))
+
+
+def accuracy(found: Findings, seed: int) -> None:
+    for name in MAPS:
+        task, fine = Task(name), np.load(FINE_SOLUTION)[name]
+        error = float(np.sqrt(np.mean((task.value(fine[:, :2]) - fine[:, 2]) ** 2)))
+        found.at_most(
+            f"Oracle's RMS error on {name}, against a five times finer mesh", error, 0.02, ""
+        )
+        found.figures.append((f"`oracle_error` on {name}", short(task.oracle_error)))
+    shares = []
+    for index in range(8):
+        thickness, negative = 4 * (index % 2), index // 4
+        options = {
+            "slant": 0.3,
+            "pillars": 2,
+            "wall_thickness": thickness,
+            "negative_zones": negative,
+        }
+        task = Task(generate_layout(seed + index, **options))  # type: ignore[arg-type]
+        shares.append(task.oracle_error / float(np.ptp(task.value(task.evaluation_states()))))
+    found.at_most(
+        "`oracle_error` over the value's range, worst of 8 new layouts", 100 * max(shares), 0.2, "%"
+    )
