@@ -7,7 +7,7 @@ run: .venv/has-baselines  ## Train the baselines, print their ranking and draw t
 	$(BIN)/gym-walls run
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 setup: .venv/has-dev
 

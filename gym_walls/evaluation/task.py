@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, States, frozen
@@ -14,7 +15,8 @@ from ..checks import finite_number
 from ..world.dynamics import dynamics_of
 from ..world.layout import Layout
 from ..world.maps import LayoutSpec, published_name, resolve_layout
-from ..world.policies import Policy
+from ..world.policies import Policy, action_probabilities
+from ..world.starts import starts_of
 from .collection import collect
 from .dataset import Dataset
 
@@ -34,8 +36,8 @@ class Task:
     """Policy evaluation on one layout, with the right answer known.
 
     ``layout`` is a map's name, a Gymnasium id, a ``Layout`` or a layout file. ``policy`` maps
-    (n, 2) states to (n, 360) probabilities and must not change while the task is in use; None is
-    uniform. True values are solved on first use and then kept.
+    (n, 2) states to (n, 360) probabilities; None is uniform. True values are solved on first use
+    and then kept, so a policy that has changed since is refused.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Task:
         # Keyed by identity, as policies need not be hashable; holding each keeps its id unique.
         self._states: dict[int, tuple[Policy | None, States]] = {}
         self._scorers: dict[int, Scorer] = {}
+        self._first_seen: dict[int, tuple[Policy, Floats]] = {}
 
     @property
     def layout(self) -> Layout:
@@ -84,11 +87,13 @@ class Task:
     def value(self, states: ArrayLike) -> Floats:
         """(n,) true values at (n, 2) free states. Inside a terminal zone the value is 0."""
         points = dynamics_of(self.layout).require_free(states)
+        self._require_unchanged(self.policy)
         return self._oracle.value(points)
 
     def q_values(self, states: ArrayLike) -> Floats:
         """(n, 360) true action values at (n, 2) free states."""
         points = dynamics_of(self.layout).require_free(states)
+        self._require_unchanged(self.policy)
         return self._oracle.q_values(points)
 
     def rollout_value(self, states: ArrayLike, rollouts: int = 1000, seed: int = 0) -> Estimate:
@@ -102,6 +107,7 @@ class Task:
     @cached_property
     def oracle_error(self) -> float:
         """The RMS error of :meth:`value` over the evaluation states, measured on first use."""
+        self._require_unchanged(self.policy)
         return self._oracle.error(self.evaluation_states())
 
     def evaluation_states(self, weighting: PolicyChoice = None) -> States:
@@ -112,6 +118,7 @@ class Task:
         from ..oracle.visits import visited_states
 
         policy = self._choose(weighting)
+        self._require_unchanged(policy)
         if id(policy) not in self._states:
             count = 16_384 if self.policy is None else 2_048
             self._states[id(policy)] = policy, frozen(visited_states(self.layout, policy, count))
@@ -126,6 +133,7 @@ class Task:
     ) -> Dataset:
         """Gather transitions under the task's policy, or under ``behavior`` for off-policy data."""
         policies = self.policy, self._choose(behavior)
+        self._require_unchanged(self.policy)
         return collect(self.layout, self.gamma, *policies, episodes, episode_length, seed)
 
     def scorer(self, weighting: PolicyChoice = None) -> Scorer:
@@ -133,8 +141,9 @@ class Task:
         from .score import Scorer
 
         key = id(self._choose(weighting))
+        self._require_unchanged(self.policy)
+        states = self.evaluation_states(weighting)
         if key not in self._scorers:
-            states = self.evaluation_states(weighting)
             own = key == id(self.policy)
             self._scorers[key] = Scorer(
                 layout=self.layout,
@@ -155,6 +164,22 @@ class Task:
         from .online import score_online
 
         return score_online(self, learner, **options)
+
+    @cached_property
+    def _probes(self) -> States:
+        return starts_of(self.layout).sample(32, np.random.default_rng(0))
+
+    def _require_unchanged(self, policy: Policy | None) -> None:
+        """A policy may wrap a network that goes on training, which would leave the truth stale."""
+        if policy is None:
+            return
+        now = action_probabilities(policy, self._probes)
+        _, first = self._first_seen.setdefault(id(policy), (policy, now))
+        if np.abs(now - first).sum(axis=1).max() > 1e-4:
+            raise ValueError(
+                "the policy's probabilities have changed since this task first used it: make a "
+                "new Task for the new policy, and switch off any dropout or noise in it"
+            )
 
     def _choose(self, choice: PolicyChoice) -> Policy | None:
         if choice is None:

@@ -20,6 +20,7 @@ Edge: TypeAlias = tuple[float, float, float, float]
 Line: TypeAlias = tuple[float, float, float]  # a·x + b·y + c, with (a, b) of unit length
 
 MAX_HALVINGS = 6
+MAX_PIECES = 1_000_000
 LEAF = -1
 # Fibonacci lattices, as (points, stride). No two points share a row or a column, so they integrate
 # the kinks that run beside walls far better than Gauss points do.
@@ -84,6 +85,11 @@ def build_mesh(layout: Layout, cell: float, wanted_size: Callable[[Floats, float
         nodes, corners, size = nodes[halve], corners[halve], size / 2
         if len(nodes) == 0:
             break
+        if (tree.count - shape.prod()) // 2 + 3 * len(nodes) > MAX_PIECES:
+            raise ValueError(
+                f"the layout's zones and narrow passages need over {MAX_PIECES:,} mesh pieces, "
+                "the oracle's limit; Task.rollout_value has no such limit"
+            )
         for axis in np.eye(2):
             lines = np.column_stack([np.tile(axis, (len(nodes), 1)), -(corners + size) @ axis])
             below = tree.split(nodes, lines)

@@ -149,7 +149,7 @@ def comparison_figure(
         draw_field(above, layout, raster, estimates[label], norm=value_scale)
         set_title(above, label)
         error_image = draw_field(below, layout, raster, error, norm=error_scale, cmap=ERROR_COLORS)
-        set_title(below, f"Error (MSVE {np.mean(error**2):.3g})")
+        set_title(below, f"Error (MSVE {float(f'{np.mean(error**2):.3g}'):g})")
         if column == columns - 1:
             _add_colorbar(above, value_image, "value", extend="both")
             _add_colorbar(below, error_image, "estimate − truth", extend="both")

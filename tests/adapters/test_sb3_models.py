@@ -137,6 +137,14 @@ def test_a_loaded_model_never_goes_without_its_statistics(model, tmp_path):
     assert task_from_model(loaded, ROOM, vec_normalize=normalizer).gamma == GAMMA
 
 
+def test_a_model_moved_to_a_plain_env_still_asks_for_its_statistics(model, tmp_path):
+    model.save(tmp_path / "model")
+    for force_reset in (True, False):
+        loaded = type(model).load(tmp_path / "model", WallsVecEnv(2, ROOM), force_reset=force_reset)
+        with pytest.raises(ValueError, match="may have been trained behind VecNormalize"):
+            policy_from_model(loaded)
+
+
 def test_a_plain_model_needs_no_options_when_loaded_or_on_an_ordinary_env(tmp_path):
     model = A2C("MlpPolicy", gymnasium.make("Walls-v0", layout=ROOM), **SMALL).learn(10)
     assert task_from_model(model).layout == ROOM
@@ -156,9 +164,10 @@ def test_what_would_be_misread_is_refused_by_name():
     for model, message in [
         (PPO("MlpPolicy", continuous, **SMALL), "this PPO is not supported.* to Box"),
         (A2C("MlpPolicy", VecFrameStack(WallsVecEnv(1, ROOM), 1), **SMALL), "VecFrameStack"),
-        (behind(gymnasium.wrappers.NormalizeObservation), "ObservationWrapper"),
+        (behind(gymnasium.wrappers.NormalizeObservation), "NormalizeObservation"),
+        (behind(lambda env: gymnasium.wrappers.MaxAndSkipObservation(env, 4)), "MaxAndSkip"),
         (behind(gymnasium.wrappers.NormalizeReward), "NormalizeReward"),
-        (behind(lambda env: gymnasium.wrappers.ClipReward(env, 0, 1)), "RewardWrapper"),
+        (behind(lambda env: gymnasium.wrappers.ClipReward(env, 0, 1)), "ClipReward"),
     ]:
         with pytest.raises(ValueError, match=message):
             score_critic(model)

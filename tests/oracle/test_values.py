@@ -158,3 +158,6 @@ def test_past_its_limits_a_task_refuses_at_once():
         Task("s-shape", gamma=1)
     with pytest.raises(ValueError, match="past the oracle's limit"):
         Task(Layout(shapely.box(0, 0, 900, 900), step_length=1)).value([[5, 5]])
+    dust = [Zone((10 + 12 * (i % 30), 10 + 12 * (i // 30)), 0.05, 1) for i in range(900)]
+    with pytest.raises(ValueError, match="mesh pieces"):
+        Task(Layout(shapely.box(0, 0, 400, 400), zones=dust)).value([[5, 5]])

@@ -56,3 +56,13 @@ def test_actions_follow_the_probabilities(policy):
     chances = action_probabilities(policy, states[:1])[0]
     np.testing.assert_allclose(probs, chances[actions])
     assert stats.chisquare(np.bincount(actions, minlength=360), 40_000 * chances).pvalue > 1e-3
+
+
+def test_a_policy_that_changes_is_refused_and_not_scored_against_stale_truth():
+    network = {"heading": 0}
+    task = Task("two-room", 0.5, lambda states: Drift(network["heading"])(states))
+    task.value(STATES)
+    network["heading"] = 1
+    for use in (task.value, task.q_values, task.score, lambda _: task.collect(1, 1)):
+        with pytest.raises(ValueError, match="have changed"):
+            use(STATES)

@@ -46,7 +46,7 @@ def critic_from_model(
     For DQN they are the largest action values. ``norm_reward`` says whether ``VecNormalize`` scaled
     the rewards in training, and is needed only if it has since been set up for evaluation.
     """
-    require_supported(model, critic=True)
+    require_supported(model)
     normalizer = normalizer_of(model, vec_normalize)
     return _Critic(_Network(model, normalizer), _reward_scale(normalizer, norm_reward))
 
