@@ -5,6 +5,7 @@ from stable_baselines3 import PPO
 
 from gym_walls import MAPS, EpsilonMix, GoalSeeking, Task, generate_layout
 from gym_walls.adapters.sb3 import WallsVecEnv, policy_from_model
+from gym_walls.world.policies import Policy
 
 from ..fine_solution import PATH as FINE_SOLUTION
 from .measures import Findings, best, in_new_process, once, short
@@ -52,7 +53,7 @@ def oracle(found: Findings, seed: int) -> None:
     found.at_most("Ten times the area: memory", large[2] / small[2], 12)
 
     seeker = GoalSeeking((300, 60), temperature=0)
-    policies = {
+    policies: dict[str, Policy] = {
         "a neural policy (untrained PPO)": policy_from_model(
             PPO("MlpPolicy", WallsVecEnv(1, "s-shape"), seed=0)
         ),

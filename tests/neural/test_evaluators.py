@@ -132,7 +132,7 @@ def test_adaptive_td_replaces_only_targets_outside_their_interval():
     [
         ({"confidence": 0, "interval_at": "state"}, 1),
         ({"confidence": 1 - 1e-12, "interval_at": "state"}, 3),
-        ({"confidence": 0}, 3),
+        ({"confidence": 0, "interval_at": "next_state"}, 3),
     ],
 )
 def test_adaptive_td_spans_mc_and_td(chain, cells, small, settings, first_value):
