@@ -53,7 +53,7 @@ def run(
         list[str] | None,
         _option("TASK", "A map, a layout file or 'suite'. Repeatable. [default: the three maps]"),
     ] = None,
-    seeds: Annotated[str, _option("N", "A count, a range (10-19) or a list (3,5).")] = "5",
+    seeds: Annotated[str, _option("N", "A count, a range (10-19) or a list (3,5).")] = "6",
     episodes: Annotated[list[int] | None, _option("N", "Repeatable. [default: 100]")] = None,
     episode_length: Annotated[list[int] | None, _option("N", "Repeatable. [default: 2000]")] = None,
     gamma: Annotated[list[float] | None, _option("X", "Repeatable. [default: 0.99]")] = None,

@@ -15,9 +15,9 @@ def kernel(function: Function) -> Function:
     call each other share a file. Compiled code checks no bounds: callers do.
     """
     try:
-        return cast(Function, numba.njit(function, cache=True, error_model="numpy"))
+        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
     except RuntimeError:  # a read-only install with no writable home
-        return cast(Function, numba.njit(function, error_model="numpy"))
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
 
 
 def inlined(function: Function) -> Function:

@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from gym_walls import generate_layout
 from gym_walls.adapters.sb3 import WallsVecEnv
 
-from .measures import Findings, best, from_peer, in_new_process
+from .measures import Findings, allocated, best, from_peer, in_new_process
 
 WALLS = "WallsSShape-v0"
 FIRST_STEP = f"env = gymnasium.make('gym_walls:{WALLS}'); env.reset(); env.step(0)"
@@ -33,7 +33,7 @@ def start_up(found: Findings, seed: int) -> None:
     with TemporaryDirectory() as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
         for state in ("cold", "warm"):
-            seconds, _, _ = in_new_process("import gymnasium", FIRST_STEP, env=environment)
+            seconds, _ = in_new_process("import gymnasium", FIRST_STEP, env=environment)
             found.time(f"Make, reset and first step, {state} compile cache", seconds)
 
 
@@ -53,7 +53,7 @@ def stepping(found: Findings, seed: int) -> None:
     margins = [rates[n] / _vector_rate(WALLS, n, vectorization_mode="sync") for n in (1, 16, 4096)]
     found.at_least("Vector env over `SyncVectorEnv`, worst of 1, 16 and 4,096", min(margins), 1)
     found.at_most("Ten times the envs (to a million): time", 10 * rates[10**5] / rates[10**6], 12)
-    memory = [_vector_memory(count) for count in (10**5, 10**6)]
+    memory = [allocated(partial(_make_and_step, count)) for count in (10**5, 10**6)]
     found.at_most("Ten times the envs: memory", memory[1] / memory[0], 12)
     for count, rate in rates.items():
         found.rate(f"Vector env of {count:,}", rate)
@@ -113,9 +113,7 @@ def _rate(envs: Any, count: int, choices: int, steps: int | None = None) -> floa
     return count * steps / best(run)
 
 
-def _vector_memory(count: int) -> float:
-    use = (
-        "envs = gymnasium.make_vec('gym_walls:{}', {}); envs.reset(); envs.step(np.zeros({}, int))"
-    )
-    setup = "import gymnasium, numpy as np; " + use.format(WALLS, 1, 1)
-    return in_new_process(setup, use.format(WALLS, count, count))[2]
+def _make_and_step(count: int) -> None:
+    envs = gymnasium.make_vec(WALLS, count)
+    envs.reset()
+    envs.step(np.zeros(count, dtype=np.int64))

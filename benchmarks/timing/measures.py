@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,13 @@ class Findings:
 
     def at_most(self, what: str, value: float, bound: float, unit: str = "×") -> None:
         self.targets.append((what, f"≤ {bound:g}{unit}", f"{short(value)}{unit}", value <= bound))
+
+    def tenfold(self, what: str, small: Callable[[], object], large: Callable[[], object]) -> float:
+        """Hold ten times the work to twelve times the time and memory. Returns its seconds."""
+        seconds = best(large, 1)
+        self.at_most(f"Ten times the {what}: time", seconds / best(small, 1), 12)
+        self.at_most(f"Ten times the {what}: memory", allocated(large) / allocated(small), 12)
+        return seconds
 
     def rate(self, what: str, per_second: float) -> None:
         scale, prefix = next(
@@ -55,20 +63,27 @@ def best(work: Callable[[], object], trials: int = 3) -> float:
     return min(once(lambda: [work() is None for _ in range(calls)]) for _ in range(trials)) / calls
 
 
-def in_new_process(setup: str, statement: str, **options: Any) -> tuple[float, float, float]:
-    """The statement's seconds, the process's peak megabytes, and the statement's part of them."""
+def allocated(work: Callable[[], object]) -> int:
+    """The most bytes that a call has allocated at once, arrays included."""
+    tracemalloc.start()
+    work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
+
+
+def in_new_process(setup: str, statement: str, **options: Any) -> tuple[float, float]:
+    """The statement's seconds, and the process's peak resident megabytes."""
     code = f"""
 import re, time
-def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 {setup}
-open("/proc/self/clear_refs", "w").write("5")  # forgets the peak so far
-before, start = peak(), time.perf_counter()
+start = time.perf_counter()
 {statement}
-print([time.perf_counter() - start, peak(), peak() - before])
+seconds = time.perf_counter() - start
+print([seconds, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024])
 """
-    seconds, peak, added = _last_line([sys.executable, "-c", code], **options)
-    return seconds, peak, added
+    seconds, peak = _last_line([sys.executable, "-c", code], **options)
+    return seconds, peak
 
 
 def from_peer(script: str, **options: Any) -> dict[str, float]:

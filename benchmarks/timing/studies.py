@@ -13,9 +13,7 @@ from gym_walls.arrays import Floats, States
 from gym_walls.evaluation.contracts import layout_argument
 from gym_walls.study.report import write_report
 
-from .measures import Findings, best, in_new_process, once
-
-COLLECTOR = "from gym_walls import Task; task = Task('s-shape'); task.collect(1, 1)"
+from .measures import Findings, best, once
 
 
 def data(found: Findings, seed: int) -> None:
@@ -27,9 +25,7 @@ def data(found: Findings, seed: int) -> None:
             found.time(f"`collect`, {size}", best(partial(task.collect, episodes, length), 1))
             found.time(f"`save`, {size}", best(partial(dataset.save, path), 1))
             found.time(f"`load`, {size}", best(partial(Dataset.load, path), 1))
-    tenth, whole = (in_new_process(COLLECTOR, f"task.collect({count})") for count in (100, 1000))
-    found.at_most("Ten times the data (to 2 million steps): time", whole[0] / tenth[0], 12)
-    found.at_most("Ten times the data: memory", whole[2] / tenth[2], 12)
+    found.tenfold("data (to 2 million steps)", *(partial(task.collect, n) for n in (100, 1000)))
     found.time("`score`, once the truth is known", best(lambda: task.score(_zeros)))
 
 

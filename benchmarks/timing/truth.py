@@ -1,5 +1,7 @@
 """The oracle's speed, memory and error."""
 
+from functools import partial
+
 import numpy as np
 from stable_baselines3 import PPO
 
@@ -12,17 +14,17 @@ from .measures import Findings, best, in_new_process, once, short
 
 # A tiny solve first, so that loading compiled code is not counted.
 READY = """
-import numpy as np, shapely
-from gym_walls import Layout, Task, generate_layout
+import shapely
+from gym_walls import Layout, Task
 Task(Layout(shapely.box(0, 0, 9, 9)), 0.5).value([[1, 1]])
-task = Task({})
+task = Task("s-shape")
 states = task.evaluation_states()
 """
 RECIPE_STATES = 256
 
 
 def oracle(found: Findings, seed: int) -> None:
-    seconds, peak, _ = in_new_process(READY.format("'s-shape'"), "task.value(states)")
+    seconds, peak = in_new_process(READY, "task.value(states)")
     task = Task("s-shape")
     states = task.evaluation_states()
     task.rollout_value(states[:1], 2)
@@ -35,22 +37,17 @@ def oracle(found: Findings, seed: int) -> None:
     found.time("`q_values` of one state", best(lambda: task.q_values(states[:1])))
     found.time("`oracle_error`", once(lambda: task.oracle_error))
 
-    ask = "task.value(many)"
-    many = READY.format("'s-shape'") + "task.value(states[:1])\nmany = task.collect({}, 2).states"
-    tenth, whole = (in_new_process(many.format(count // 2), ask) for count in (10**5, 10**6))
-    found.time("A million states", whole[0])
-    found.at_most("Ten times the states (to a million): time", whole[0] / tenth[0], 12)
-    found.at_most("Ten times the states: memory", whole[2] / tenth[2], 12)
+    many = task.collect(500_000, 2).states
+    asks = (partial(task.value, many[:count]) for count in (10**5, 10**6))
+    found.time("A million states", found.tenfold("states (to a million)", *asks))
 
-    layouts = [
-        f"generate_layout({seed}, rooms={4 * n}, zones={2 * n}, size={400 * n**0.5, 300 * n**0.5})"
-        for n in (1, 10)
-    ]
-    small, large = (in_new_process(READY.format(one), "task.value(states[:1])") for one in layouts)
-    found.time("Solve, a new layout of the paper's area", small[0])
-    found.time("Solve, ten times the area, rooms and zones", large[0])
-    found.at_most("Ten times the area: time", large[0] / small[0], 12)
-    found.at_most("Ten times the area: memory", large[2] / small[2], 12)
+    def solve(areas: int) -> None:
+        size = (400 * areas**0.5, 300 * areas**0.5)
+        task = Task(generate_layout(seed, rooms=4 * areas, zones=2 * areas, size=size))
+        task.value(task.collect(1, 1).states)
+
+    seconds = found.tenfold("paper's area, rooms and zones", partial(solve, 1), partial(solve, 10))
+    found.time("Solve, a new layout of ten times the paper's area", seconds)
 
     seeker = GoalSeeking((300, 60), temperature=0)
     policies: dict[str, Policy] = {

@@ -38,17 +38,17 @@ def collect(
     rng = np.random.default_rng(entropy)
     starts = starts_of(layout).sample(episodes, rng)
     walking = walk(dynamics_of(layout), behavior, starts, episode_length, rng)
-    steps = list(track(walking, "Collecting", episode_length))
+    columns = list(zip(*track(walking, "Collecting", episode_length), strict=True))
 
-    by_time = Step._make(np.concatenate(column) for column in zip(*steps, strict=True))
-    times = np.repeat(np.arange(len(steps)), [len(step.walkers) for step in steps])
-    lengths = np.bincount(by_time.walkers)
-    order = np.empty(len(times), dtype=np.int64)
-    order[(np.cumsum(lengths) - lengths)[by_time.walkers] + times] = np.arange(len(times))
-    del steps
-    rows = Step._make(column.take(order, axis=0) for column in by_time)
-    del by_time
-    times = times[order]
+    lengths = np.bincount(np.concatenate(columns[0]))
+    firsts = np.cumsum(lengths) - lengths
+    places = np.concatenate([firsts[walkers] + time for time, walkers in enumerate(columns[0])])
+    order = np.empty_like(places)
+    order[places] = np.arange(len(places))
+    # From time order to episode order, a column at a time so that each is freed as it is done.
+    rows = Step._make(np.concatenate(columns.pop(0)).take(order, axis=0) for _ in Step._fields)
+    del places, order
+    times = np.arange(len(rows.walkers)) - firsts[rows.walkers]
     on_policy = behavior is target
     wanted = rows.probs if on_policy else target_probs(target, behavior, rows.states, rows.actions)
     return Dataset(

@@ -9,13 +9,15 @@ g = 1 / (1 − γ b). The reward r jumps at a zone's edge, but f and g do not, s
 Weighting the projection by 1 − γ b makes the solution conserve reward, up to quadrature error.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gcrotmk
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, States
 from ..progress import track
 from ..world.dynamics import Dynamics
 from ..world.policies import Policy
@@ -23,7 +25,8 @@ from .detail import detailed_mesh
 from .landings import CHUNK, TERMS, Landings
 from .mesh import Mesh
 
-BAND = 64  # chunks a band; joining the whole matrix at once would double the peak memory
+MAX_THREADS = 4  # more would only queue for the interpreter
+BAND = 32  # chunks a band; joining the whole matrix at once would double the peak memory
 
 
 @dataclass(frozen=True)
@@ -49,27 +52,30 @@ def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: flo
     firsts = np.unique(np.searchsorted(pieces, pieces[::CHUNK]))
     chunks = [slice(*span) for span in zip(firsts, [*firsts[1:], len(pieces)], strict=True)]
 
-    bands, waiting, g_parts, final_parts = [], [], [], []
-    for chunk in track(chunks, "Solving for true values"):
-        states = points[chunk].astype(np.float32)
-        landings = Landings.of(dynamics, policy, states)
-        leaving = 1 - gamma * landings.stay
-        project = _projection(
-            mesh, states.astype(np.float64), pieces[chunk], masses[chunk], leaving
-        )
-        waiting.append(project @ landings.expectation(mesh))
-        g_parts.append(project @ np.ones(len(states)))
-        final_parts.append(project @ landings.final_reward)
-        if len(waiting) == BAND or chunk is chunks[-1]:
-            bands.append(sparse.vstack(waiting, format="csr"))
-            waiting = []
+    def assemble(band: list[slice]) -> tuple[sparse.csr_array, Floats]:
+        """Some pieces' rows of the backup, and their (rows, 2) fits of g and the final reward."""
+        rows, fits = [], []
+        for chunk in band:
+            states = points[chunk].astype(np.float32)
+            landings = Landings.of(dynamics, policy, states)
+            leaving = 1 - gamma * landings.stay
+            project = _projection(mesh, states, pieces[chunk], masses[chunk], leaving)
+            rows.append(project @ landings.expectation(mesh))
+            fits.append(project @ np.column_stack([np.ones(len(states)), landings.final_reward]))
+        return sparse.vstack(rows, format="csr"), np.concatenate(fits)
+
+    work = [chunks[first : first + BAND] for first in range(0, len(chunks), BAND)]
+    # A user's policy may not be safe across threads.
+    with ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, MAX_THREADS)) as threads:
+        assembled = threads.map(assemble, work) if policy is None else map(assemble, work)
+        bands, fits = zip(*track(assembled, "Solving for true values", len(work)), strict=True)
 
     def backup(f: Floats, g: Floats) -> Floats:
         both = np.concatenate([f, g])
         return np.concatenate([gamma * (band @ both) for band in bands])
 
-    g, zeros = np.concatenate(g_parts), np.zeros(unknowns)
-    paid = backup(zeros, g) + gamma * np.concatenate(final_parts)
+    (g, final_reward), zeros = np.concatenate(fits).T, np.zeros(unknowns)
+    paid = backup(zeros, g) + gamma * final_reward
     system = LinearOperator((unknowns, unknowns), lambda f: f - backup(f, zeros), dtype=np.float64)
     f, status = gcrotmk(system, paid, rtol=1e-5 * (1 - gamma), atol=0, m=30, k=10, maxiter=100)
     converged = status == 0 and bool(np.isfinite(f).all())
@@ -77,7 +83,7 @@ def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: flo
 
 
 def _projection(
-    mesh: Mesh, points: Floats, pieces: Ints, masses: Floats, leaving: Floats
+    mesh: Mesh, points: States, pieces: Ints, masses: Floats, leaving: Floats
 ) -> sparse.csr_array:
     """(3 × pieces, q) takes h at q points to the fit of h / leaving, weighted by ``leaving``."""
     frames = mesh.frames[pieces]
