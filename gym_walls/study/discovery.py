@@ -15,6 +15,7 @@ DEFAULT_EVALUATORS = (
     "mc",
     "td",
     "lstd",
+    "mc-oracle-embedding",
     "td-oracle-embedding",
     "td-successor",
     "td-proximity",
