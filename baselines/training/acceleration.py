@@ -104,13 +104,15 @@ class _Recorder(TorchDispatchMode):
 def _compile(step: Callable[..., None], arguments: Sequence[Tensor]) -> Callable[..., object]:
     # These take seconds to import, which short jobs should not pay.
     from torch import _inductor
+    from torch._dynamo.utils import get_metrics_context
     from torch.fx.experimental.proxy_tensor import make_fx
 
     known = _inductor.list_options()  # they come and go between versions of torch
     options = {name: value for name, value in _OPTIONS.items() if name in known}
     try:
         graph = make_fx(step, REWRITES, "fake", _allow_non_fake_inputs=True)(*arguments)
-        with torch.no_grad():
+        # Without a metrics context, torch 2.6 fails when it finds the step in its disk cache.
+        with torch.no_grad(), get_metrics_context():
             function: Callable[..., object] = _inductor.compile(graph, list(arguments), options)
     except Exception as error:
         raise RuntimeError(

@@ -40,14 +40,20 @@ class Oracle:
         self._dynamics, self._gamma, self._policy = dynamics, gamma, policy
         self._solutions: dict[int, Solution] = {}
         probes = spread_over(dynamics.layout, dynamics.layout.free_space, PROBES)
+        # Probes can miss the few states from which a heading lands in a tiny zone.
+        one_hit = max((abs(zone.reward) for zone in dynamics.layout.zones), default=0) / N_ACTIONS
         for level, allowed in RMS_GAPS.items():
             pair = [self._solution(level - 1), self._solution(level)]
             (coarse, fine), _, jagged = self.backup(probes, pair)
-            self._level, self._scale = level, float(max(np.ptp(fine), np.abs(fine).max()))
+            self._level, self._scale = level, float(max(np.ptp(fine), np.abs(fine).max(), one_hit))
             gap = np.sqrt(np.mean((fine - coarse) ** 2 * ~jagged))
             self._settled = all(s.converged for s in pair) and gap <= allowed * self._scale
             if self._settled:
                 break
+        if policy is None:
+            # Its meshes differ only over rare events, such as hitting a tiny zone, which rollouts
+            # see even less well. The finest one stands, and `error` says how good it is.
+            self._settled = self._solution(self._level).converged
 
     def value(self, states: States) -> Floats:
         """(n,) values at (n, 2) free states."""

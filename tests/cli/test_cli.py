@@ -95,7 +95,7 @@ def test_failures_reach_the_exit_status_and_divergence_does_not(command):
     result = command(f"{RUN} --evaluator mine:flaky --seeds 2 --no-report --out a", status=1)
     assert "ZeroDivisionError" in result.stdout
     assert "a/failures.log" in result.stderr
-    assert "5 diverged" in command(f"{RUN} --evaluator mine:diverges --no-report --out b").stdout
+    assert "6 diverged" in command(f"{RUN} --evaluator mine:diverges --no-report --out b").stdout
 
 
 def test_each_run_without_out_gets_a_new_folder(command):
@@ -110,7 +110,7 @@ def test_the_default_run_has_the_baselines_and_saves_the_maps(command):
     assert tuple(table.evaluator.unique()) == discovery.DEFAULT_EVALUATORS
     assert set(table.status) == {"ok"}
     assert set(table[table.evaluator == "td"].stack_size) == {2}
-    assert set(table[table.privileged].evaluator) == {"td-oracle-embedding"}
+    assert set(table[table.privileged].evaluator) == {"mc-oracle-embedding", "td-oracle-embedding"}
     assert list(Path("a/figures").glob("maps-*.png"))
 
 

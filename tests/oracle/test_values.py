@@ -161,3 +161,10 @@ def test_past_its_limits_a_task_refuses_at_once():
     dust = [Zone((10 + 12 * (i % 30), 10 + 12 * (i // 30)), 0.05, 1) for i in range(900)]
     with pytest.raises(ValueError, match="mesh pieces"):
         Task(Layout(shapely.box(0, 0, 400, 400), zones=dust)).value([[5, 5]])
+
+
+def test_a_tiny_zone_is_solved_on_the_mesh_with_the_right_total():
+    layout = Layout(shapely.box(0, 0, 200, 150), zones=[Zone((50, 50), 0.1, 3e4)])
+    task = Task(layout)
+    mean = task.value(spread_over(layout, layout.arena, 262_144)).mean()
+    assert mean == pytest.approx(3e4 * np.pi * 0.1**2 / layout.arena.area / 0.01, rel=0.03)
