@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def fingerprint(step: Callable[..., None], arguments: Sequence[Tensor]) -> Hasha
 
     Settings would not do as a key: a loss may read a global that a notebook has since changed.
     """
+    import_module("torch._dynamo")  # or its first use would be recorded, imports and all
     scratch = [argument.clone() for argument in arguments]
     with _Recorder(scratch) as recorder:
         step(*scratch)
