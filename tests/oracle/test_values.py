@@ -1,4 +1,6 @@
 import json
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -168,3 +170,12 @@ def test_a_tiny_zone_is_solved_on_the_mesh_with_the_right_total():
     task = Task(layout)
     mean = task.value(spread_over(layout, layout.arena, 262_144)).mean()
     assert mean == pytest.approx(3e4 * np.pi * 0.1**2 / layout.arena.area / 0.01, rel=0.03)
+
+
+def test_threads_and_forked_workers_get_the_same_values():
+    task, states = Task(SMALL, 0.8), np.array([[30.0, 80.0], [100.0, 20.0]])
+    with ThreadPoolExecutor(3) as threads:
+        first, *others = threads.map(task.value, [states] * 3)
+    with ProcessPoolExecutor(1, get_context("fork")) as workers:
+        others.append(workers.submit(task.value, states).result())
+    np.testing.assert_array_equal(others, [first] * 3)
