@@ -8,12 +8,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gym_walls import MAPS, Dataset, Task, benchmark, generate_layout
+from gym_walls import Dataset, Task, generate_layout
 from gym_walls.arrays import Floats, States
 from gym_walls.evaluation.contracts import layout_argument
 from gym_walls.study.report import write_report
 
-from .measures import Findings, best, once
+from .measures import Findings, best, in_new_process, once
+
+STUDY_IMPORTS = """
+import gym_walls.oracle.oracle
+from gym_walls import benchmark
+def nothing(data, seed):
+    return lambda states: 0 * states[:, 0]
+"""
 
 
 def data(found: Findings, seed: int) -> None:
@@ -47,15 +54,11 @@ def evaluators(found: Findings, seed: int) -> None:
 def study(found: Findings, seed: int) -> None:
     del seed  # the target names the three maps
     with TemporaryDirectory() as folder:
-        run = partial(benchmark, {"nothing": lambda data, seed: _zeros}, MAPS, 20, report=False)
-        seconds = once(partial(run, out=folder))
-        found.at_most(
-            "A study of 3 maps × 20 seeds, a run, truth and start-up included",
-            seconds / 60,
-            0.1,
-            " s",
-        )
-        found.time("That study, with an evaluator that does nothing", seconds)
+        run = f"benchmark([nothing], seeds=20, out={folder!r}, report=False)"
+        seconds, _ = in_new_process(STUDY_IMPORTS, run)
+        what = "A study of 3 maps × 20 seeds, a run, with the truth and starting workers"
+        found.at_most(what, seconds / 60, 0.1, " s")
+        found.time("That study, with an evaluator that does nothing, after imports", seconds)
         found.time("Its report", once(partial(write_report, Path(folder))))
 
 

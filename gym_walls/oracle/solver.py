@@ -25,7 +25,8 @@ from .detail import detailed_mesh
 from .landings import CHUNK, TERMS, Landings
 from .mesh import Mesh
 
-MAX_THREADS = 4  # more would only queue for the interpreter
+# More threads would only queue for the interpreter.
+THREADS = min(4, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 BAND = 32  # chunks a band; joining the whole matrix at once would double the peak memory
 
 
@@ -66,7 +67,7 @@ def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: flo
 
     work = [chunks[first : first + BAND] for first in range(0, len(chunks), BAND)]
     # A user's policy may not be safe across threads.
-    with ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, MAX_THREADS)) as threads:
+    with ThreadPoolExecutor(THREADS) as threads:
         assembled = threads.map(assemble, work) if policy is None else map(assemble, work)
         bands, fits = zip(*track(assembled, "Solving for true values", len(work)), strict=True)
 

@@ -170,7 +170,7 @@ def _run(job: "Job") -> Result:
 
 def _warm_up() -> None:
     import_module("gym_walls.study.job")
-    import_module("gym_walls.evaluation.task")
+    import_module("gym_walls.evaluation.task").Task("s-shape").collect(1, 1)  # loads the kernels
 
 
 def _follow(parent: int) -> None:
