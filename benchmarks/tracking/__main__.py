@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from .experiments import FIRST_TUNING_SEED, QUICK, Plan, run
+from gym_walls.study.settings import FIRST_TUNING_SEED
+
+from ..shared_runs import REPOSITORY
+from .experiments import QUICK, Plan, run
 from .go import MOST_TURNS
 from .go_engine import SIZE
 from .go_players import SelfPlay
 from .page import write_page
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def main(
@@ -57,8 +58,10 @@ def main(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--go-offline-games") from None
     plan = replace(plan, match=match, go_seeds=go_seeds or plan.go_seeds)
-    folder = out or ROOT / "results" / ("tracking-quick" if quick else "tracking")
-    typer.echo(f"Wrote {write_page(plan, run(plan, folder), folder if quick else ROOT / 'docs')}")
+    folder = out or REPOSITORY / "results" / ("tracking-quick" if quick else "tracking")
+    typer.echo(
+        f"Wrote {write_page(plan, run(plan, folder), folder if quick else REPOSITORY / 'docs')}"
+    )
 
 
 if __name__ == "__main__":

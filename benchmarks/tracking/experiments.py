@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from gym_walls.evaluation import decomposition, fixed_point, online
+from gym_walls.study.settings import FIRST_TUNING_SEED
 from gym_walls.world.maps import MAPS
 from gym_walls_baselines.linear import features
 from gym_walls_baselines.tracking import BlackAndWhite, learner, linear, logistic, network
@@ -15,8 +16,6 @@ from gym_walls_baselines.tracking import ring as ring_world
 
 from . import go, go_engine, go_players, ring, walls
 from .store import gather
-
-FIRST_TUNING_SEED = 1000
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from gym_walls.study.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import ALPHA, Interval, bootstrap_interval, paired_difference
 
 from . import walls
-from .experiments import FIRST_TUNING_SEED
 
 CONVERGED_LOSS = float(np.log(2))
 LOWER, HIGHER, UNCLEAR, DIVERGED = "lower", "higher", "not told apart", "diverged"

@@ -5,11 +5,12 @@ from pathlib import Path
 import jinja2
 
 from gym_walls.files import replacing
+from gym_walls.study.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import Interval
 from gym_walls.study.tables import interval, number
 
 from . import figures, findings, go_engine, ring, walls
-from .experiments import FIRST_TUNING_SEED, Plan, Results
+from .experiments import Plan, Results
 
 
 def write_page(plan: Plan, results: Results, folder: Path) -> Path:

@@ -55,8 +55,8 @@ class Task:
             raise TypeError(f"policy must be a function of states or None, got {policy!r}")
         self._policy = policy
         self.name = name or _default_name(layout)
-        # Keyed by identity, as policies need not be hashable; holding each keeps its id unique.
-        self._states: dict[int, tuple[Policy | None, States]] = {}
+        # Keyed by identity, as policies need not be hashable; _first_seen keeps their ids taken.
+        self._states: dict[int, States] = {}
         self._scorers: dict[int, Scorer] = {}
         self._first_seen: dict[int, tuple[Policy, Floats]] = {}
 
@@ -121,8 +121,8 @@ class Task:
         self._require_unchanged(policy)
         if id(policy) not in self._states:
             count = 16_384 if self.policy is None else 2_048
-            self._states[id(policy)] = policy, frozen(visited_states(self.layout, policy, count))
-        return self._states[id(policy)][1]
+            self._states[id(policy)] = frozen(visited_states(self.layout, policy, count))
+        return self._states[id(policy)]
 
     def collect(
         self,

@@ -32,7 +32,7 @@ class Bands:
 
 def wall_distances(layout: Layout, states: States) -> Floats:
     """(n,) distances to the nearest wall. The outer edge counts only if there is nothing else."""
-    edges = np.asarray(shapely.linestrings(layout.segments.reshape(-1, 2, 2)))
+    edges = layout.segment_lines
     hull = layout.arena.convex_hull.buffer(-1e-6 * layout.step_length)
     inner = edges[shapely.intersects(edges, hull)]
     _, distances = shapely.STRtree(inner if len(inner) else edges).query_nearest(

@@ -24,7 +24,7 @@ MAX_PIECES = 1_000_000
 LEAF = -1
 # Fibonacci lattices, as (points, stride). No two points share a row or a column, so they integrate
 # the kinks that run beside walls far better than Gauss points do.
-LATTICES = ((5, 2), (13, 5), (21, 8), (55, 21), (89, 34))
+LATTICES = ((5, 2), (13, 5), (21, 8), (55, 21))
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,11 @@ def _cut_along_walls(
     tree: _Tree, layout: Layout, nodes: Ints, boxes: Floats
 ) -> tuple[Ints, Floats]:
     """Cut (n, 4) boxes until no segment enters a leaf. Returns (m,) leaves of (m, 4, 2) quads."""
-    segments = layout.segments[(layout.segments[:, :2] != layout.segments[:, 2:]).any(axis=1)]
+    has_length = (layout.segments[:, :2] != layout.segments[:, 2:]).any(axis=1)
+    segments = layout.segments[has_length]
     hair = 1e-9 * layout.step_length
     insides = shapely.box(*(boxes[:, :2] + hair).T, *(boxes[:, 2:] - hair).T)
-    walls = shapely.STRtree(shapely.linestrings(segments.reshape(-1, 2, 2)))
+    walls = shapely.STRtree(layout.segment_lines[has_length])
     box_ids, segment_ids = walls.query(insides, predicate="intersects")
     outlines = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     entered, firsts = np.unique(box_ids, return_index=True)

@@ -14,11 +14,10 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
-from scipy.stats import qmc
 from shapely.plotting import patch_from_polygon
 
-from ..arrays import Floats, States, as_states
-from ..world.dynamics import dynamics_of
+from ..arrays import Floats, as_states
+from ..oracle.visits import spread_over
 from ..world.layout import Layout, simple_parts
 from .raster import Raster, column_of
 from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
@@ -109,7 +108,8 @@ def task_figure(task: Task, data: Dataset) -> Figure:
     draw_layout(walks, task.layout)
     set_title(walks, "Trajectories")
     # Other policies' values cost far more to compute.
-    states = _spread_over(task.layout, 16_384 if task.policy is None else 2_048)
+    count = 16_384 if task.policy is None else 2_048
+    states = spread_over(task.layout, task.layout.free_space, count)
     _add_colorbar(truth, draw_field(truth, task.layout, states, task.value(states)), "value")
     set_title(truth, f"True value, γ = {task.gamma:g}")
     figure.suptitle(task.name, color=INK, fontweight="bold", **PLAIN_TEXT)
@@ -154,15 +154,6 @@ def comparison_figure(
             _add_colorbar(above, value_image, "value", extend="both")
             _add_colorbar(below, error_image, "estimate − truth", extend="both")
     return figure
-
-
-def _spread_over(layout: Layout, count: int) -> States:
-    """Up to ``count`` free states, spread evenly."""
-    x0, y0, x1, y1 = layout.bounds
-    free_share = max(layout.free_space.area / ((x1 - x0) * (y1 - y0)), 0.02)
-    square = qmc.Halton(2, rng=0).random(int(count / free_share))
-    states = as_states(qmc.scale(square, [x0, y0], [x1, y1]))
-    return states[dynamics_of(layout).is_free(states)][:count]
 
 
 def _scales(truth: Floats, errors: list[Floats]) -> tuple[Normalize, Normalize]:
