@@ -9,7 +9,7 @@ import torch
 import typer
 
 from gym_walls import MAPS, benchmark
-from gym_walls.study.settings import FIRST_TUNING_SEED
+from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.tables import number
 from gym_walls_baselines import MC, TD, AdaptiveTD, Laplacian, TDLambda, TimeProximity
 from gym_walls_baselines.training import Network, Parts, ValueTrainer

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from gym_walls.evaluation.task import Task
-from gym_walls.study.discovery import load_evaluator
-from gym_walls.study.hyperparameters import configure, hyperparameters
+from gym_walls.runner.benchmark import benchmark
+from gym_walls.runner.methods.discovery import load_evaluator
+from gym_walls.runner.methods.hyperparameters import configure, hyperparameters
 from gym_walls.study.results import Study
-from gym_walls.study.runner import benchmark
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.maps import MAPS
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 RESULTS = REPOSITORY / "results"

@@ -13,7 +13,7 @@ from pathlib import Path
 from jinja2 import StrictUndefined, Template
 
 from gym_walls.progress import track
-from gym_walls.study.workers import available_cores
+from gym_walls.runner.execution.workers import available_cores
 
 from .timing import environments, studies, training, truth
 from .timing.measures import PEERS, Findings, from_peer

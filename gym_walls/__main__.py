@@ -1,6 +1,6 @@
 """``python -m gym_walls`` is the ``gym-walls`` command."""
 
-from .cli import app
+from .cli.commands import app
 
 if __name__ == "__main__":
     app(prog_name="gym-walls")

@@ -1,5 +1,6 @@
 import os
 from functools import cache
+from pathlib import Path
 
 # Test processes run side by side, and windows open nowhere.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -10,7 +11,7 @@ import pytest  # noqa: E402
 import shapely  # noqa: E402
 
 from gym_walls import Layout, Task, Zone  # noqa: E402
-from gym_walls.world.maps import resolve_layout  # noqa: E402
+from gym_walls.world.layouts.maps import resolve_layout  # noqa: E402
 
 AWKWARD_LAYOUTS = {
     "s-shape": lambda: resolve_layout("s-shape"),
@@ -49,3 +50,15 @@ def awkward_layout(request):
 def solved():
     """Tasks by their arguments, each solved once."""
     return cache(Task)
+
+
+@pytest.fixture(scope="session")
+def stored():
+    """The folder of files that every later version must open."""
+    return Path(__file__).parent / "stored"
+
+
+@pytest.fixture(scope="session")
+def scratch(tmp_path_factory):
+    """A file that each example of a property test overwrites."""
+    return tmp_path_factory.mktemp("fuzz") / "input"

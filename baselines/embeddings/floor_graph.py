@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from gym_walls.arrays import Bools, Floats, Ints, States
 from gym_walls.evaluation.contracts import UnsupportedData
 from gym_walls.world.dynamics import dynamics_of
-from gym_walls.world.layout import Layout
+from gym_walls.world.layouts.layout import Layout
 
 CELLS = 800  # over the free space, before walls cut them up
 MAX_NODES = 4000  # the distances between all of them are held at once

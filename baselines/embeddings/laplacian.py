@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 
 from ..training import Batch, Columns, EmbeddingTrainer, Model, Run
 from .pairs import draw_gaps

@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from gym_walls.arrays import Floats, as_states
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import Encode
-from gym_walls.evaluation.dataset import Dataset
-from gym_walls.world.layout import Layout
+from gym_walls.world.layouts.layout import Layout
 
 from .floor_graph import FloorGraph
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gym_walls.arrays import Floats, Ints
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 
 LEAST_STOPPING = 1e-9  # stands in for 1 − γ when γ = 1, and makes the gaps uniform
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gym_walls.arrays import Ints
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 
 from ..training import Batch, Columns, EmbeddingTrainer, Model, Network, Parts, Run
 from .pairs import draw_gaps, gap_chances, rows_elsewhere

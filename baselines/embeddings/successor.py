@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from gym_walls.arrays import Floats
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import UnsupportedData
-from gym_walls.evaluation.dataset import Dataset
 
 from ..training import Batch, Columns, EmbeddingTrainer, Model
 

@@ -1,1 +1,1 @@
-"""Features and solvers for linear value estimates."""
+"""LSTD, with its features and their selection."""

@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from gym_walls.arrays import Floats
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import Diverged, UnsupportedData
-from gym_walls.evaluation.dataset import Dataset
 from gym_walls.evaluation.fixed_point import LinearValue, Transitions
 
 Setting = TypeVar("Setting")

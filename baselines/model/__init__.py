@@ -1,1 +1,1 @@
-"""The parts of a model learned from transitions."""
+"""The evaluator that learns a model from transitions, and its parts."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gym_walls.arrays import Bools, Floats
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import UnsupportedData
-from gym_walls.evaluation.dataset import Dataset
 from gym_walls.world.policies import N_ACTIONS
 
 

@@ -7,8 +7,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from gym_walls.arrays import Bools, Floats, Ints
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import UnsupportedData
-from gym_walls.evaluation.dataset import Dataset
 
 from .edges import smooth_sides
 from .grid import Grid

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from gym_walls.arrays import Floats, States
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.fixed_point import Transitions
 from gym_walls.evaluation.online import Transition
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from gym_walls.arrays import Floats, Ints, States, as_floats, as_states
 from gym_walls.checks import whole_number
 from gym_walls.compiled import kernel
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.fixed_point import Transitions
 
 from .learner import OnlineLearner

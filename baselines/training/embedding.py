@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import Encode
-from gym_walls.evaluation.dataset import Dataset
 
 from .model import Parts
 from .network import Network

@@ -12,8 +12,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from gym_walls.arrays import Floats, Ints, States, as_floats, as_states
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import Encode
-from gym_walls.evaluation.dataset import Dataset
 
 from .network import Network
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from gym_walls.checks import finite_number, whole_number
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 from gym_walls.progress import track
 
 from .acceleration import missing_build_tool

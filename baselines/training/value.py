@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import Embedding, fit_all, is_privileged
-from gym_walls.evaluation.dataset import Dataset
-from gym_walls.world.layout import Layout
+from gym_walls.world.layouts.layout import Layout
 
 from .embedding import EmbeddingTrainer
 from .model import Parts

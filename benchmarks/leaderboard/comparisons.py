@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gym_walls.world.maps import MAPS, SUITE
+from gym_walls.world.layouts.maps import MAPS, SUITE
 
 from ..shared_runs import SHARED_METHODS
 from .runs import FULL, SHORT

@@ -7,12 +7,12 @@ import pandas as pd
 from jinja2 import StrictUndefined, Template
 
 from gym_walls.files import replacing
+from gym_walls.runner.execution.workers import available_cores
 from gym_walls.study.escaping import escape_markdown
 from gym_walls.study.ranking import summary
 from gym_walls.study.results import Study
 from gym_walls.study.tables import LOST_NOTE, PRIVILEGE_NOTE, notes_for, number
-from gym_walls.study.workers import available_cores
-from gym_walls.world.maps import MAPS, SUITE
+from gym_walls.world.layouts.maps import MAPS, SUITE
 
 from ..pages import markdown
 from . import boards

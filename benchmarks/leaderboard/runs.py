@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gym_walls.study.results import Study
-from gym_walls.world.maps import MAPS, SUITE
+from gym_walls.world.layouts.maps import MAPS, SUITE
 
 from ..shared_runs import SHARED_LENGTHS, SHARED_METHODS, Scale, paper_task, run_shared
 

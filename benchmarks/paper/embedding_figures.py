@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from gym_walls.arrays import Floats
 from gym_walls.plotting.maps import draw_layout
 from gym_walls.plotting.style import RULE, new_figure, set_title
-from gym_walls.world.layout import Layout
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.layout import Layout
+from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.embeddings import OracleEmbedding
 
 from .exhibits import EMBEDDINGS

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import Predict
-from gym_walls.evaluation.dataset import Dataset
-from gym_walls_baselines.lstd import LSTD
-from gym_walls_baselines.td import TD
+from gym_walls_baselines.linear.lstd import LSTD
+from gym_walls_baselines.neural.td import TD
 from gym_walls_baselines.training import Network
 from gym_walls_baselines.training.run import Snapshot
 

@@ -9,7 +9,7 @@ from gym_walls.arrays import Floats
 from gym_walls.evaluation.decomposition import decompose
 from gym_walls.files import replacing
 from gym_walls.progress import track
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.embeddings import SuccessorFeatures, TimeProximity
 from gym_walls_baselines.embeddings.successor import future_offsets
 from gym_walls_baselines.linear.features import Tiles

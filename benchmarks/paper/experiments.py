@@ -7,15 +7,15 @@ from typing import Any
 import typer
 
 from gym_walls.evaluation.task import Task
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.embeddings import (
     OracleEmbedding,
     RandomEncoder,
     SuccessorFeatures,
     TimeProximity,
 )
-from gym_walls_baselines.mc import MC
-from gym_walls_baselines.td import TD
+from gym_walls_baselines.neural.mc import MC
+from gym_walls_baselines.neural.td import TD
 
 from ..shared_runs import SHARED_LENGTHS, Scale, paper_task, run_shared, shared_folder
 from .exact_layer import ExactLastLayer

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from gym_walls.files import replacing
 from gym_walls.progress import track
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.maps import MAPS
 
 from . import embedding_figures, score_figures, tables
 from .exhibits import SEED, TILE

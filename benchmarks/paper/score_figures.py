@@ -12,7 +12,7 @@ from gym_walls.plotting.maps import comparison_figure, draw_field, task_figure
 from gym_walls.plotting.raster import Raster
 from gym_walls.plotting.style import add_legend, looks_for, new_figure, set_title, style_axes
 from gym_walls.study.statistics import bootstrap_band
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.theory import PinnedChain, expected_td
 
 from ..shared_runs import paper_task

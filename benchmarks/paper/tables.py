@@ -7,7 +7,7 @@ import numpy as np
 from gym_walls.arrays import Floats
 from gym_walls.study.statistics import Interval, bootstrap_interval, paired_difference
 from gym_walls.study.tables import interval, number
-from gym_walls.world.maps import MAPS
+from gym_walls.world.layouts.maps import MAPS
 
 from ..pages import markdown
 from ..shared_runs import SHARED_LENGTHS, SHARED_METHODS

@@ -9,9 +9,9 @@ from multiprocessing import get_context
 import torch
 from torch.nn import Linear, Sequential, Tanh
 
-from gym_walls.evaluation.dataset import Dataset
+from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.task import Task
-from gym_walls_baselines.td import TD
+from gym_walls_baselines.neural.td import TD
 
 from .measures import once
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gym_walls.study.settings import FIRST_TUNING_SEED
+from gym_walls.runner.settings import FIRST_TUNING_SEED
 
 from ..shared_runs import REPOSITORY
 from .experiments import QUICK, Plan, run

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from gym_walls.evaluation import decomposition, fixed_point, online
-from gym_walls.study.settings import FIRST_TUNING_SEED
-from gym_walls.world.maps import MAPS
+from gym_walls.runner.settings import FIRST_TUNING_SEED
+from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.linear import features
 from gym_walls_baselines.tracking import BlackAndWhite, learner, linear, logistic, network
 from gym_walls_baselines.tracking import ring as ring_world

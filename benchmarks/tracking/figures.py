@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gym_walls.plotting.curves import Curve, curves_figure, draw_curves, panel_grid, use_log_scale
 from gym_walls.plotting.style import MUTED, add_legend, looks_for, set_title, style_axes
-from gym_walls.study.settings import FIRST_TUNING_SEED
+from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import Interval, bootstrap_band
 
 from . import walls

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gym_walls.study.settings import FIRST_TUNING_SEED
+from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import ALPHA, Interval, bootstrap_interval, paired_difference
 
 from . import walls

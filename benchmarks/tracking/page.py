@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from gym_walls.files import replacing
-from gym_walls.study.settings import FIRST_TUNING_SEED
+from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import Interval
 from gym_walls.study.tables import interval, number
 

@@ -20,14 +20,14 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f'{error}: pip install "gym-walls[minari]"') from error
 
+from ..data.collection import target_probs
+from ..data.dataset import Dataset
 from ..envs.common import action_space
-from ..evaluation.collection import target_probs
-from ..evaluation.dataset import Dataset
 from ..evaluation.task import PolicyChoice
 from ..files import naming
 from ..progress import track
 from ..registration import MAP_OF_ID
-from ..world.maps import LayoutSpec, resolve_layout
+from ..world.layouts.maps import LayoutSpec, resolve_layout
 from ..world.policies import HEADINGS, N_ACTIONS, Policy, action_probabilities
 
 VERSION = 1

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ..arrays import Ints, as_floats
-from ..world.layout import Layout
-from ..world.maps import LayoutSpec, resolve_layout
+from ..world.layouts.layout import Layout
+from ..world.layouts.maps import LayoutSpec, resolve_layout
 from ..world.policies import N_ACTIONS, nearest_heading
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 30}

@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import Floats, States
 from ..compiled import inlined, kernel
-from ..world.layout import Layout, simple_parts
+from ..world.layouts.layout import Layout, simple_parts
 
 Frame: TypeAlias = NDArray[np.uint8]  # (h, w, 3)
 Colour: TypeAlias = tuple[int, int, int]

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
 from ..arrays import Bools, States
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 from .painting import Frame, painter_of
 
 TRAIL_LENGTH = 50

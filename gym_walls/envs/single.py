@@ -12,7 +12,7 @@ from gymnasium.error import ResetNeeded
 from ..arrays import States, as_floats
 from ..world.dynamics import dynamics_of
 from ..world.kernels import ENDS, UNSURE
-from ..world.maps import LayoutSpec
+from ..world.layouts.maps import LayoutSpec
 from ..world.policies import N_ACTIONS
 from ..world.starts import Streams, open_streams, starts_of, stream_key
 from . import common

@@ -15,7 +15,7 @@ from ..arrays import Bools, Floats, Ints, States, as_floats
 from ..checks import whole_number
 from ..registration import EPISODE_LENGTH
 from ..world.dynamics import dynamics_of
-from ..world.maps import LayoutSpec
+from ..world.layouts.maps import LayoutSpec
 from ..world.starts import open_streams, starts_of, stream_key
 from . import common
 

@@ -1,1 +1,1 @@
-"""Tasks, datasets, scores and the evaluator contracts."""
+"""Tasks, the quantities and their scores, and the evaluator contracts."""

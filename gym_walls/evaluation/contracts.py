@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from ..arrays import States
-from ..world.layout import Layout
-from .dataset import Dataset
+from ..data.dataset import Dataset
+from ..world.layouts.layout import Layout
 
 Predict: TypeAlias = Callable[[States], Any]  # (n, 2) -> (n,) or (n, 1), NumPy or torch
 Encode: TypeAlias = Callable[[States], Any]  # (n, 2) -> (n, d)

@@ -13,9 +13,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Floats, States
+from ..data.dataset import Dataset
 from ..progress import track
 from .contracts import Encode
-from .dataset import Dataset
 from .fixed_point import LinearValue, Transitions, feature_matrix, fixed_point, gram_solver
 
 _ROWS_AT_ONCE = 20_000

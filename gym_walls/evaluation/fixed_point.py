@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gcrotmk, splu
 
 from ..arrays import Bools, Floats, States, as_floats, as_states
+from ..data.dataset import Dataset, accumulate_backwards
 from .contracts import Diverged, Encode, UnsupportedData
-from .dataset import Dataset, accumulate_backwards
 
 Matrix: TypeAlias = Any  # (n, d), a NumPy array or a SciPy sparse array
 

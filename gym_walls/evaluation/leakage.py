@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints, States
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 from .wall_geometry import Bands, find_crossings, nearest_visible
 
 REACHES = 2.0 ** np.arange(-5, 2)  # of the leak shapes, as shares of the greatest depth

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Floats, Ints, States, frozen
 from ..checks import whole_number
+from ..data.dataset import Dataset
 from ..progress import track
 from ..world.policies import Policy
 from .contracts import Diverged
-from .dataset import Dataset
 from .score import checked_predictions, sum_of_squares
 
 TRUTH_BATCH = 1024  # states valued between updates of the progress bar

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, States, as_floats, as_states, frozen
 from ..world.dynamics import dynamics_of
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 from ..world.policies import Policy, sample_actions
 from .contracts import Diverged, Predict
 from .leakage import LeakageGauge

@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, States, frozen
 from ..checks import finite_number
+from ..data.collection import collect
+from ..data.dataset import Dataset
 from ..world.dynamics import dynamics_of
-from ..world.layout import Layout
-from ..world.maps import LayoutSpec, published_name, resolve_layout
+from ..world.layouts.layout import Layout
+from ..world.layouts.maps import LayoutSpec, published_name, resolve_layout
 from ..world.policies import Policy, action_probabilities
 from ..world.starts import starts_of
-from .collection import collect
-from .dataset import Dataset
 
 if TYPE_CHECKING:
     from ..oracle.oracle import Oracle

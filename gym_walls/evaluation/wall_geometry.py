@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from ..arrays import Floats, Ints, States
 from ..world.dynamics import dynamics_of
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 
 MAX_BANDS = 24
 MAX_WALL_SAMPLES = 20_000

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from ..arrays import Bools, Floats, Ints, States
 from ..world.dynamics import Dynamics
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 from .landings import CHUNK, Landings
 from .mesh import Mesh, build_mesh
 

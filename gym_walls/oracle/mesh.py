@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from ..arrays import Floats, Ints
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 
 Point: TypeAlias = tuple[float, float]
 Edge: TypeAlias = tuple[float, float, float, float]

@@ -12,7 +12,7 @@ from ..arrays import States
 from ..progress import track
 from ..registration import EPISODE_LENGTH
 from ..world.dynamics import dynamics_of
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 from ..world.policies import Policy
 from ..world.starts import starts_of
 from ..world.walks import walk

@@ -18,12 +18,12 @@ from shapely.plotting import patch_from_polygon
 
 from ..arrays import Floats, as_states
 from ..oracle.visits import spread_over
-from ..world.layout import Layout, simple_parts
+from ..world.layouts.layout import Layout, simple_parts
 from .raster import Raster, column_of
 from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
 
 if TYPE_CHECKING:
-    from ..evaluation.dataset import Dataset
+    from ..data.dataset import Dataset
     from ..evaluation.task import Task
 
 VALUE_COLORS = "viridis"

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from ..arrays import Floats, Ints, States, as_floats, as_states
 from ..world.dynamics import dynamics_of
-from ..world.layout import Layout
+from ..world.layouts.layout import Layout
 
 NEIGHBOURS = (5, 30)  # the second try is for pixels whose nearest states are all behind a wall
 

@@ -1,1 +1,1 @@
-"""Many evaluations: the runner, stored results, statistics and the report."""
+"""A stored study and what is said of it: results, statistics, tables and the report."""

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Floats, States
-from ..world.layout import Layout
-from ..world.layout_file import layout_from_json
+from ..world.layouts.layout import Layout
+from ..world.layouts.layout_file import layout_from_json
 
 FORMAT_VERSION = 1
 DATABASE = "study.sqlite"

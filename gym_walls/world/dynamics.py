@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Bools, Floats, Ints, States, as_floats, as_states, frozen
 from . import kernels
-from .layout import Layout
+from .layouts.layout import Layout
 from .policies import HEADINGS, N_ACTIONS
 from .spatial_index import pack
 

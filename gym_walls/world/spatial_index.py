@@ -5,7 +5,7 @@ import shapely
 
 from ..arrays import Floats, Ints
 from .kernels import FIRST_LIST_ROW, GRID_ROW, MARGIN_ROW, Cells
-from .layout import Layout
+from .layouts.layout import Layout
 
 CELLS_PER_STEP = 6
 MAX_CELLS_PER_SIDE = 512

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..arrays import Bools, Floats, States
 from ..compiled import inlined, kernel
 from .dynamics import dynamics_of
-from .layout import Layout
+from .layouts.layout import Layout
 
 Streams: TypeAlias = NDArray[np.uint64]
 

@@ -14,8 +14,9 @@ import shapely
 from PIL import Image
 from typer.testing import CliRunner
 
-from gym_walls import Dataset, Drift, Layout, Task, Zone, cli
-from gym_walls.study import discovery
+from gym_walls import Dataset, Drift, Layout, Task, Zone
+from gym_walls.cli import commands as cli
+from gym_walls.runner.methods import discovery
 
 LAYOUT = Layout(
     shapely.box(0, 0, 100, 80),

@@ -6,8 +6,8 @@ from ...checks import whole_number
 from ...envs.common import observation_space
 from ...evaluation.score import Score
 from ...evaluation.task import PolicyChoice, Task
-from ...world.layout import Layout
-from ...world.maps import LayoutSpec, resolve_layout
+from ...world.layouts.layout import Layout
+from ...world.layouts.maps import LayoutSpec, resolve_layout
 from .model_inputs import Model, Normalizer
 from .snapshots import critic_from_model, policy_from_model
 

@@ -1,0 +1,1 @@
+"""Neural evaluators, each a loss on the one trainer."""

@@ -1,0 +1,1 @@
+"""The ``gym-walls`` command: arguments and printing."""

@@ -1,0 +1,1 @@
+"""Datasets, their collection and their files."""

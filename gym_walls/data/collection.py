@@ -1,0 +1,87 @@
+"""Gathers a dataset by following a policy."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints, States
+from ..checks import whole_number
+from ..progress import track
+from ..world.dynamics import dynamics_of
+from ..world.layouts.layout import Layout
+from ..world.policies import Policy, action_probabilities
+from ..world.starts import starts_of
+from ..world.walks import Step, walk
+from .dataset import Dataset
+
+MAX_TRANSITIONS = 50_000_000
+# Keeps the data's random stream apart from an evaluator's default_rng(seed) and its children.
+_DATA_STREAM = (0x77616C6C, 0x64617461)
+
+
+def collect(
+    layout: Layout,
+    gamma: float,
+    target: Policy | None,
+    behavior: Policy | None,
+    episodes: int,
+    episode_length: int,
+    seed: int,
+) -> Dataset:
+    """Run ``episodes`` under ``behavior``, recording both policies' chances of each action."""
+    episodes = whole_number("episodes", episodes)
+    episode_length = whole_number("episode_length", episode_length)
+    if episodes * episode_length > MAX_TRANSITIONS:
+        raise ValueError(
+            f"{episodes:,} episodes of {episode_length:,} steps are past the limit of "
+            f"{MAX_TRANSITIONS:,} transitions"
+        )
+    entropy = np.random.SeedSequence(whole_number("seed", seed, 0), spawn_key=_DATA_STREAM)
+    rng = np.random.default_rng(entropy)
+    starts = starts_of(layout).sample(episodes, rng)
+    walking = walk(dynamics_of(layout), behavior, starts, episode_length, rng)
+    columns = list(zip(*track(walking, "Collecting", episode_length), strict=True))
+
+    lengths = np.bincount(np.concatenate(columns[0]))
+    firsts = np.cumsum(lengths) - lengths
+    places = np.concatenate([firsts[walkers] + time for time, walkers in enumerate(columns[0])])
+    order = np.empty_like(places)
+    order[places] = np.arange(len(places))
+    # From time order to episode order, a column at a time so that each is freed as it is done.
+    rows = Step._make(np.concatenate(columns.pop(0)).take(order, axis=0) for _ in Step._fields)
+    del places, order
+    times = np.arange(len(rows.walkers)) - firsts[rows.walkers]
+    on_policy = behavior is target
+    wanted = rows.probs if on_policy else target_probs(target, behavior, rows.states, rows.actions)
+    return Dataset(
+        states=rows.states,
+        actions=rows.actions,
+        rewards=rows.rewards,
+        next_states=rows.next_states,
+        terminated=rows.terminated,
+        truncated=(times == episode_length - 1) & ~rows.terminated,
+        episode_ids=rows.walkers,
+        timesteps=times,
+        behavior_probs=rows.probs,
+        target_probs=wanted,
+        gamma=gamma,
+        policy=target,
+    )
+
+
+def target_probs(
+    target: Policy | None, behavior: Policy | None, states: States, actions: Ints
+) -> Floats:
+    """(n,) the target's chance of each action taken, once sure that the behaviour covers it."""
+    probs = np.empty(len(actions))
+    for first in track(range(0, len(probs), 512), "Checking coverage"):
+        part = slice(first, first + 512)
+        wanted = action_probabilities(target, states[part])
+        if behavior is not None:
+            uncovered = (wanted > 0) & (action_probabilities(behavior, states[part]) == 0)
+            if uncovered.any():
+                row, action = np.argwhere(uncovered)[0]
+                raise ValueError(
+                    f"the behaviour policy never takes action {action} at state "
+                    f"{tuple(states[first + row].tolist())}, but the target policy does"
+                )
+        probs[part] = wanted[np.arange(len(wanted)), actions[part]]
+    return probs

@@ -1,0 +1,1 @@
+"""Making a study: its methods, its plan and its execution."""

@@ -1,0 +1,1 @@
+"""Maps: what one is made of, its files, text grids and the generator."""

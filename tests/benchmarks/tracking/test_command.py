@@ -1,0 +1,111 @@
+"""The command, its stored results, and the verdicts that it computes."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+from benchmarks.tracking import findings, walls
+from benchmarks.tracking.experiments import QUICK, run
+from benchmarks.tracking.page import write_page
+from benchmarks.tracking.store import gather
+
+ROOT = Path(__file__).parents[3]
+
+
+def command(*arguments):
+    line = [sys.executable, "-m", "benchmarks.tracking", "--quick", *map(str, arguments)]
+    return subprocess.run(line, cwd=ROOT, capture_output=True, text=True)
+
+
+def stamps(paths):
+    return {path: path.stat().st_mtime_ns for path in paths}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out, before = tmp_path_factory.mktemp("tracking"), stamps(ROOT.glob("docs/**/tracking*"))
+    done = command("--out", out)
+    assert done.returncode == 0, done.stderr
+    assert stamps(ROOT.glob("docs/**/tracking*")) == before
+    return out
+
+
+def test_quick_writes_a_whole_page(folder):
+    page = (folder / "tracking.md").read_text(encoding="utf-8")
+    images = re.findall(r"\]\((images/.*?)\)", page)
+    assert "Its loss is lower at 3 of 3 look chances." in page
+    assert len(images) == 5
+    assert all((folder / image).read_bytes().startswith(b"\x89PNG") for image in images)
+    assert not re.search(r"\b(nan|None|inf)\b", page)
+    for table in re.findall(r"(?:^\|.*\n)+", page, flags=re.MULTILINE):
+        assert len({line.count("|") for line in table.splitlines()}) == 1, table
+
+
+def test_settings_are_chosen_on_the_tuning_seeds_alone(folder):
+    before = stamps((folder / "raw").iterdir())
+    results = run(QUICK, folder).walls.dropna()
+    assert stamps((folder / "raw").iterdir()) == before
+    assert (results["tuning"] == (results["seed"] >= 1000)).all()
+    for _, rows in results.groupby(["features", "method"]):
+        best = rows[rows["tuning"]].groupby("setting")["error"].mean().idxmin()
+        assert set(rows[~rows["tuning"]]["setting"]) == {best}
+
+
+def test_verdicts_follow_the_results(folder, tmp_path):
+    results = run(QUICK, folder)
+    games = pd.concat([results.games.assign(won=False)] * 10)
+    errors = results.walls["error"].mask(results.walls["method"] == walls.IDBD, np.inf)
+    changed = results._replace(games=games, walls=results.walls.assign(error=errors))
+    page = write_page(QUICK, changed, tmp_path).read_text(encoding="utf-8")
+    assert "It is with 0 of 3 feature sets, and the weaker with 3." in page
+    assert "diverged on 2 of 2 seeds" in page
+
+
+def test_an_unfair_match_is_refused(tmp_path):
+    done = command("--out", tmp_path, "--go-offline-games", 10)
+    assert done.returncode == 2
+    assert "5,000" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_stored_rows_are_reused_only_for_the_same_settings_and_code(tmp_path):
+    calls = []
+
+    def square(x):
+        calls.append(x)
+        return [{"y": x * x}]
+
+    assert list(gather(tmp_path, square, [(1,), (2,)], [walls])["y"]) == [1, 4]
+    assert list(gather(tmp_path, square, [(2,), (3,)], [walls])["y"]) == [4, 9]
+    gather(tmp_path, square, [(2,)], [findings])
+    assert calls == [1, 2, 3, 2]
+    for path in (tmp_path / "raw").iterdir():
+        path.write_text("{")
+    with pytest.raises(ValueError, match="damaged"):
+        gather(tmp_path, square, [(1,)], [walls])
+
+
+@pytest.mark.parametrize("won", [0, 3, 8])
+def test_win_rates_of_alike_opponents_have_the_exact_binomial_interval(won):
+    games = pd.DataFrame([{"seed": s, "won": g < won} for s in range(10) for g in range(8)])
+    rate = findings.win_rate(games)
+    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(10 * won, 80).proportion_ci()))
+
+
+def test_games_that_go_alike_count_about_once():
+    games = pd.DataFrame([{"seed": s, "won": s < 7} for s in range(10) for _ in range(50)])
+    rate = findings.win_rate(games)
+    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(7, 10).proportion_ci()), abs=0.03)
+
+
+def test_comparisons_say_which_way():
+    base, noise = np.arange(10.0), np.random.default_rng(0).normal(0, 0.1, 10)
+    assert findings.compare(base - 1 + noise, base)[1] == "lower"
+    assert findings.compare(base + 1 + noise, base)[1] == "higher"
+    assert findings.compare(base + noise - noise.mean(), base)[1] == "not told apart"

@@ -1,0 +1,141 @@
+import os
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+
+from gym_walls.evaluation.task import Task
+from gym_walls.plotting.maps import task_figure
+from gym_walls.runner.benchmark import UnscoredRuns, benchmark
+from gym_walls.study.charts import Charts
+from gym_walls.study.report import write_report
+from gym_walls.study.results import Study
+
+LABEL = '_<b id="label">$x^$</b> & co'
+TASK = "../two <i>rooms</i>"
+
+
+@pytest.fixture(scope="module")
+def task():
+    return Task("two-room", gamma=0.5)
+
+
+def run_study(evaluators, task, folder, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnscoredRuns)
+        options = {"episodes": 2, "episode_length": 10, "workers": 0, "report": False} | options
+        benchmark(evaluators, {TASK: task}, out=folder, **options)
+    return Study.load(folder)
+
+
+def broken(data, seed):
+    raise RuntimeError("<u>no</u> luck")
+
+
+@pytest.fixture(scope="module")
+def study(task, tmp_path_factory):
+    def level(height):
+        return lambda states: np.full(len(states), height)
+
+    def learner(data, seed):
+        for updates in (1, 2, 4):
+            yield updates, level(400 / len(data) / updates + seed)
+
+    def fragile(data, seed):
+        yield 1, level(30)
+        yield 2, level(np.nan if seed == 0 else 1)
+
+    def twin(data, seed, layout):
+        return level(100 / len(data) + seed + 0.01 * (-1) ** seed)
+
+    twin.privileged = True
+    evaluators = {LABEL: learner, "fragile": fragile, "twin": twin, "broken": broken}
+    folder = tmp_path_factory.mktemp("study")
+    return run_study(evaluators, task, folder, seeds=6, episode_length=[10, 50])
+
+
+@pytest.fixture(scope="module")
+def page_path(study):
+    return write_report(study.folder)
+
+
+def test_every_figure_and_table_is_a_file_inside_the_folder(page_path):
+    folder = page_path.parent
+    names = ["ranking", "data-size", "learning-curves", "leakage", "wall-distance"]
+    names.append("maps-1-two-i-rooms-i")
+    assert {path.name for path in (folder / "figures").iterdir()} == {
+        f"{name}.{kind}" for name in names for kind in ("png", "pdf")
+    }
+    assert (folder / "figures/ranking.pdf").read_bytes().startswith(b"%PDF")
+    for name in ("table.md", "table.tex"):
+        assert "twin (privileged)" in (folder / name).read_text(encoding="utf-8")
+
+
+def test_curves_show_the_stored_numbers_and_keep_a_diverged_run(study):
+    figures = {chart.name: chart.figure for chart in Charts(study)}
+    means = study.table[study.table["label"] == LABEL].groupby("episode_length")["msve"].mean()
+
+    def has_line(figure, x, y):
+        lines = [line.get_xydata() for line in figure.axes[0].lines]
+        return any(list(line[:, 0]) == x and line[-1, 1] == pytest.approx(y) for line in lines)
+
+    assert has_line(figures["data-size"], [10, 50], means[50])
+    assert has_line(figures["learning-curves"], [1, 2, 4], means[10])
+    before_diverging = np.mean((30 - study.tasks[TASK].values) ** 2)
+    assert has_line(figures["learning-curves"], [1], before_diverging)
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_seed_of_a_perfect_and_a_wild_method_still_reports(task, tmp_path):
+    evaluators = {
+        "perfect": lambda data, seed: task.value,
+        "wild": lambda data, seed: lambda states: 1e30 * states[:, 0].astype(float),
+    }
+    page = write_report(run_study(evaluators, task, tmp_path, seeds=1).folder)
+    assert "cannot be told apart (too few seeds)" in page.read_text(encoding="utf-8")
+
+
+def test_a_study_with_no_score_reports_why(task, tmp_path):
+    page = write_report(run_study([broken], task, tmp_path, seeds=2).folder)
+    assert "&lt;u&gt;no&lt;/u&gt; luck" in page.read_text(encoding="utf-8")
+
+
+def test_the_task_figure_shows_the_true_values(task):
+    image = task_figure(task, task.collect(episodes=2, episode_length=10)).axes[1].images[0]
+    rows = image.get_array()
+    assert rows[: len(rows) // 2].max() == pytest.approx(task.scorer().values.max(), rel=0.2)
+    assert abs(rows[-len(rows) // 3 :]).max() < 1e-9
+
+
+def test_the_page_in_a_browser(page_path, tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None and os.environ.get("CI") != "true":
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    alone = tmp_path / "report.html"  # away from its folder
+    shutil.copy(page_path, alone)
+    requests, complaints = [], []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(alone.as_uri())
+
+        widths = page.eval_on_selector_all("img", "images => images.map(i => i.naturalWidth)")
+        assert len(widths) == 6 and min(widths) > 500
+        assert page.locator("#label, i, u").count() == 0
+        ranking = page.locator("#ranking").inner_text()
+        for expected in (LABEL, TASK, "twin (privileged)", "5 ok, 1 diverged (17%)", "6 failed"):
+            assert expected in ranking
+        assert "cannot be told apart" in page.locator("#differences").inner_text()
+        assert "<u>no</u> luck" in page.locator("#lost").inner_text()
+
+        targets = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash)")
+        assert [page.locator(target).count() for target in targets] == [1] * 8
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
+    assert complaints == []
