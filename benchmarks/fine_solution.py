@@ -12,6 +12,7 @@ from gym_walls.oracle.oracle import Oracle
 from gym_walls.oracle.solver import solve
 from gym_walls.progress import track
 from gym_walls.world.dynamics import dynamics_of
+from gym_walls.world.policies import UNIFORM
 
 FINENESS = 4.1  # cells about a fifth as wide as the oracle's
 PATH = Path(__file__).parents[1] / "tests" / "oracle" / "fine_solution.npz"
@@ -22,8 +23,8 @@ def main() -> None:
     for name in track(MAPS, "Solving finely"):
         task = Task(name)
         dynamics, states = dynamics_of(task.layout), task.evaluation_states()[:4096]
-        solution = solve(dynamics, task.gamma, None, FINENESS)
-        values = Oracle(dynamics, task.gamma, None).backup(states, [solution]).values[0]
+        solution = solve(dynamics, task.gamma, UNIFORM, FINENESS)
+        values = Oracle(dynamics, task.gamma, UNIFORM).backup(states, [solution]).values[0]
         arrays[name] = np.column_stack([states, values]).astype(np.float32)
     np.savez_compressed(PATH, allow_pickle=False, **arrays)
 

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from .registration import register_environments
+from .envs.registration import register_environments
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

@@ -17,6 +17,8 @@ from .world.layouts.layout import Layout as Layout
 from .world.layouts.layout import Zone as Zone
 from .world.layouts.maps import MAPS as MAPS
 from .world.layouts.maps import SUITE as SUITE
+from .world.layouts.maps import THIN_MAPS as THIN_MAPS
 from .world.policies import Drift as Drift
 from .world.policies import EpsilonMix as EpsilonMix
 from .world.policies import GoalSeeking as GoalSeeking
+from .world.policies import Uniform as Uniform

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 States: TypeAlias = NDArray[np.float32]  # (n, 2)
+Observations: TypeAlias = NDArray[Any]  # (n, ...) float32, or uint8 for pictures
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]

@@ -18,6 +18,21 @@ def finite_number(name: str, value: object) -> float:
     return float(value)
 
 
+def number_between(
+    name: str, value: object, low: float, high: float = math.inf, ends: str = "[]"
+) -> float:
+    """``value`` as a finite float in a range, whose ``ends`` are closed "[]" or open "()"."""
+    number = finite_number(name, value)
+    above, below = ends[0] == "(", ends[1] == ")"
+    if not low <= number <= high or (above and number == low) or (below and number == high):
+        rule = f"{'above' if above else 'at least'} {low:g}"
+        if high < math.inf:
+            rule += f" and {'below' if below else 'at most'} {high:g}"
+            rule = rule if above or below else f"between {low:g} and {high:g}"
+        raise ValueError(f"{name} must be {rule}, got {value!r}")
+    return number
+
+
 def finite_point(name: str, value: object) -> tuple[float, float]:
     """``value`` as a finite (x, y) pair, or an error that names it."""
     try:

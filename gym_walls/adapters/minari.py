@@ -26,9 +26,9 @@ from ..envs.common import action_space
 from ..evaluation.task import PolicyChoice
 from ..files import naming
 from ..progress import track
-from ..registration import MAP_OF_ID
 from ..world.layouts.maps import LayoutSpec, resolve_layout
-from ..world.policies import HEADINGS, N_ACTIONS, Policy, action_probabilities
+from ..world.policies import HEADINGS, N_ACTIONS, UNIFORM, Policy, action_probabilities, as_policy
+from ..world.published import MAP_OF_ID
 
 VERSION = 1
 _STORE = "MINARI_DATASETS_PATH"
@@ -107,7 +107,7 @@ def from_minari(
                 raise ValueError("with behavior=, also pass the policy= to evaluate")
             unknown = np.ones(len(columns["actions"]))
             data = Dataset(**columns, behavior_probs=unknown, target_probs=unknown, gamma=gamma)
-            return _under(data, _named(policy), _named(behavior))
+            return _under(data, as_policy(policy), as_policy(behavior, "behavior"))
         if carried is None:
             raise ValueError("it does not record action probabilities: pass behavior= and policy=")
         # Joined datasets repeat their episode ids, and are numbered afresh.
@@ -115,7 +115,7 @@ def from_minari(
         columns |= {key: carried[key] for key in _CARRIED if key != "episode_ids" or not repeats}
         data = Dataset(**columns, gamma=gamma)
         if policy is not None:
-            return _attached(data, _named(policy))
+            return _attached(data, as_policy(policy))
         if dataset.spec.combined_datasets and not np.allclose(data.target_probs, 1 / N_ACTIONS):
             raise ValueError("its parts may have different target policies: pass policy= to check")
         return data
@@ -195,34 +195,33 @@ def _carried(episodes: list[Any]) -> dict[str, Any] | None:
     return {key: np.concatenate([info[key][1:] for info in infos]) for key in (*_CARRIED, "gamma")}
 
 
-def _named(choice: PolicyChoice) -> Policy | None:
-    if not callable(choice) and choice != "uniform":
-        raise ValueError(f"expected a policy or 'uniform', got {choice!r}")
-    return choice if callable(choice) else None
-
-
-def _chances(data: Dataset, policy: Policy | None, covered_by: Policy | None = None) -> Any:
+def _chances(data: Dataset, policy: Policy, covered_by: Policy = UNIFORM) -> Any:
     return target_probs(policy, covered_by, data.states, data.actions)
 
 
-def _attached(data: Dataset, policy: Policy | None) -> Dataset:
+def _attached(data: Dataset, policy: Policy) -> Dataset:
     if not np.allclose(_chances(data, policy), data.target_probs, rtol=1e-3, atol=1e-9):
         raise ValueError(
             "policy is not the target policy that it records: to evaluate another, pass behavior="
         )
-    return replace(data, policy=policy)
+    return replace(data, policy=None if policy is UNIFORM else policy)
 
 
-def _under(data: Dataset, policy: Policy | None, behavior: Policy | None) -> Dataset:
+def _under(data: Dataset, policy: Policy, behavior: Policy) -> Dataset:
     """``data`` with the chances that two policies give its actions."""
     behavior_probs = _chances(data, behavior)
     if behavior_probs.min() == 0 or _strays_from(data, behavior):
         raise ValueError("its actions cannot have been drawn from the behavior= given")
     target_probs = behavior_probs if policy is behavior else _chances(data, policy, behavior)
-    return replace(data, behavior_probs=behavior_probs, target_probs=target_probs, policy=policy)
+    return replace(
+        data,
+        behavior_probs=behavior_probs,
+        target_probs=target_probs,
+        policy=None if policy is UNIFORM else policy,
+    )
 
 
-def _strays_from(data: Dataset, behavior: Policy | None) -> bool:
+def _strays_from(data: Dataset, behavior: Policy) -> bool:
     """Whether the headings taken drift away from those expected, overall or in or out.
 
     Under the true behaviour each sum is a martingale whose steps span at most 2, so by Azuma's

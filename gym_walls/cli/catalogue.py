@@ -3,7 +3,6 @@
 import inspect
 
 from ..evaluation.contracts import is_privileged
-from ..registration import MAP_OF_ID
 from ..runner.methods.discovery import (
     HOW_TO_GET_TORCH,
     NeedsTorch,
@@ -12,6 +11,7 @@ from ..runner.methods.discovery import (
 )
 from ..runner.methods.hyperparameters import as_cell, configure, hyperparameters
 from ..world.layouts.maps import SUITE
+from ..world.published import MAP_OF_ID
 
 
 def task_notes() -> dict[str, str]:

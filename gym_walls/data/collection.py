@@ -5,11 +5,9 @@ import numpy as np
 from ..arrays import Floats, Ints, States
 from ..checks import whole_number
 from ..progress import track
-from ..world.dynamics import dynamics_of
-from ..world.layouts.layout import Layout
-from ..world.policies import Policy, action_probabilities
-from ..world.starts import starts_of
-from ..world.walks import Step, walk
+from ..world.policies import Policy, Uniform, action_probabilities
+from ..world.walks import Transitions, walk
+from ..world.world import World
 from .dataset import Dataset
 
 MAX_TRANSITIONS = 50_000_000
@@ -18,10 +16,10 @@ _DATA_STREAM = (0x77616C6C, 0x64617461)
 
 
 def collect(
-    layout: Layout,
+    world: World,
     gamma: float,
-    target: Policy | None,
-    behavior: Policy | None,
+    target: Policy,
+    behavior: Policy,
     episodes: int,
     episode_length: int,
     seed: int,
@@ -36,8 +34,8 @@ def collect(
         )
     entropy = np.random.SeedSequence(whole_number("seed", seed, 0), spawn_key=_DATA_STREAM)
     rng = np.random.default_rng(entropy)
-    starts = starts_of(layout).sample(episodes, rng)
-    walking = walk(dynamics_of(layout), behavior, starts, episode_length, rng)
+    starts = world.starts.sample(episodes, rng)
+    walking = walk(world, behavior, starts, episode_length, rng)
     columns = list(zip(*track(walking, "Collecting", episode_length), strict=True))
 
     lengths = np.bincount(np.concatenate(columns[0]))
@@ -46,7 +44,9 @@ def collect(
     order = np.empty_like(places)
     order[places] = np.arange(len(places))
     # From time order to episode order, a column at a time so that each is freed as it is done.
-    rows = Step._make(np.concatenate(columns.pop(0)).take(order, axis=0) for _ in Step._fields)
+    rows = Transitions._make(
+        np.concatenate(columns.pop(0)).take(order, axis=0) for _ in Transitions._fields
+    )
     del places, order
     times = np.arange(len(rows.walkers)) - firsts[rows.walkers]
     on_policy = behavior is target
@@ -63,19 +63,17 @@ def collect(
         behavior_probs=rows.probs,
         target_probs=wanted,
         gamma=gamma,
-        policy=target,
+        policy=None if isinstance(target, Uniform) else target,
     )
 
 
-def target_probs(
-    target: Policy | None, behavior: Policy | None, states: States, actions: Ints
-) -> Floats:
+def target_probs(target: Policy, behavior: Policy, states: States, actions: Ints) -> Floats:
     """(n,) the target's chance of each action taken, once sure that the behaviour covers it."""
     probs = np.empty(len(actions))
     for first in track(range(0, len(probs), 512), "Checking coverage"):
         part = slice(first, first + 512)
         wanted = action_probabilities(target, states[part])
-        if behavior is not None:
+        if not isinstance(behavior, Uniform):
             uncovered = (wanted > 0) & (action_probabilities(behavior, states[part]) == 0)
             if uncovered.any():
                 row, action = np.argwhere(uncovered)[0]

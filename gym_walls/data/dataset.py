@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Bools, Floats, Ints, States, as_floats, frozen
 from ..compiled import kernel
-from ..world.policies import N_ACTIONS, Policy, action_probabilities
+from ..world.policies import N_ACTIONS, Policy, action_probabilities, as_policy
 
 COLUMNS: dict[str, type[np.generic]] = {
     "states": np.float32,
@@ -50,6 +50,7 @@ class Dataset:
     target_probs: Floats
     gamma: float
     policy: Policy | None = field(default=None)
+    observation: str = "position"
 
     def __post_init__(self) -> None:
         rows = np.size(self.rewards)
@@ -127,7 +128,7 @@ class Dataset:
                 "this dataset's target policy is not uniform, and files do not keep policies: "
                 "attach it with dataclasses.replace(data, policy=...)"
             )
-        return action_probabilities(self.policy, states)
+        return action_probabilities(as_policy(self.policy), states)
 
     def returns(
         self, signal: ArrayLike | None = None, *, tail: Literal["mean", "zero"] = "mean"

@@ -13,9 +13,9 @@ from gymnasium.vector.utils import batch_space
 
 from ..arrays import Bools, Floats, Ints, States, as_floats
 from ..checks import whole_number
-from ..registration import EPISODE_LENGTH
 from ..world.dynamics import dynamics_of
 from ..world.layouts.maps import LayoutSpec
+from ..world.published import EPISODE_LENGTH
 from ..world.starts import open_streams, starts_of, stream_key
 from . import common
 

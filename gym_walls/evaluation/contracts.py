@@ -13,12 +13,12 @@ An embedding is any callable ``(data, seed) -> encode``, with the last two optio
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from ..arrays import States
+from ..arrays import Observations
 from ..data.dataset import Dataset
 from ..world.layouts.layout import Layout
 
-Predict: TypeAlias = Callable[[States], Any]  # (n, 2) -> (n,) or (n, 1), NumPy or torch
-Encode: TypeAlias = Callable[[States], Any]  # (n, 2) -> (n, d)
+Predict: TypeAlias = Callable[[Observations], Any]  # (n, ...) -> (n,) or (n, 1), NumPy or torch
+Encode: TypeAlias = Callable[[Observations], Any]  # (n, ...) -> (n, d)
 Evaluator: TypeAlias = Callable[..., Predict | Iterator[tuple[int, Predict]]]
 Embedding: TypeAlias = Callable[..., Encode]
 
@@ -34,6 +34,11 @@ class Diverged(ValueError):
 def is_privileged(method: object) -> bool:
     """Whether an evaluator or embedding asks to see the layout."""
     return bool(getattr(method, "privileged", False))
+
+
+def assumes_world(method: object) -> bool:
+    """Whether an evaluator is built on the rules of this kind of world, and so is not general."""
+    return bool(getattr(method, "assumes_world", False))
 
 
 def layout_argument(method: object, layout: Layout | None) -> dict[str, Layout]:
@@ -56,6 +61,12 @@ def fit_all(
     if hasattr(method, "fit_many"):
         return method.fit_many(datasets, seeds, **extra)
     return [method(data, seed, **extra) for data, seed in zip(datasets, seeds, strict=True)]
+
+
+def require_positions(data: Dataset, method: str) -> None:
+    """Refuse other observations on behalf of a method that needs (x, y)."""
+    if data.observation != "position":
+        raise UnsupportedData(f"{method} needs (x, y) positions, not {data.observation}")
 
 
 def require_on_policy(data: Dataset, method: str) -> None:

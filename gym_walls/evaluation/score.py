@@ -10,13 +10,23 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, States, as_floats, as_states, frozen
 from ..world.dynamics import dynamics_of
-from ..world.layouts.layout import Layout
 from ..world.policies import Policy, sample_actions
+from ..world.world import World
 from .contracts import Diverged, Predict
 from .leakage import LeakageGauge
 from .wall_geometry import Bands, wall_distances
 
-SCALARS = ("msve", "relative_msve", "bias", "oracle_error", "dirichlet", "mixed_loss", "leakage")
+SCALARS = (
+    "msve",
+    "relative_msve",
+    "bias",
+    "oracle_error",
+    "dirichlet",
+    "mixed_loss",
+    "leakage",
+    "sampling_error",
+    "least_msve",
+)
 PROFILES = ("wall_distance", "wall_msve", "leakage_depth", "leakage_profile")
 
 # True values can be costly, so the extra ones are rationed as shares of the evaluation states.
@@ -35,6 +45,8 @@ class Score:
     dirichlet: float  # half the mean squared change in the error over one step
     mixed_loss: float  # gamma × dirichlet + (1 − gamma) × msve
     leakage: float  # the share of the jump at a wall that has crossed it; NaN with no jump
+    sampling_error: float
+    least_msve: float
     wall_distance: tuple[float, ...] = field(repr=False)
     wall_msve: tuple[float, ...] = field(repr=False)  # at each wall_distance
     leakage_depth: tuple[float, ...] = field(repr=False)
@@ -57,13 +69,14 @@ class Scorer:
     def __init__(
         self,
         *,
-        layout: Layout,
+        world: World,
         gamma: float,
-        policy: Policy | None,
+        policy: Policy,
         states: ArrayLike,
         value: Callable[[States], Floats],
         oracle_error: float,
     ) -> None:
+        layout, self._world = world.layout, world
         self.gamma = float(gamma)
         self.oracle_error = float(oracle_error)
         self._states = as_states(states)
@@ -73,7 +86,7 @@ class Scorer:
         # A random subset: every k-th point of a low-discrepancy set covers only part of the map.
         rng = np.random.default_rng(0)
         origins = np.sort(rng.choice(n, int(np.ceil(n * MOVES_SHARE)), replace=False))
-        actions, _ = sample_actions(policy, self._states[origins], rng)
+        actions, _ = sample_actions(world.heading_policy(policy), self._states[origins], rng)
         landings, _, ended = dynamics_of(layout).step(self._states[origins], actions)
         moved = (landings != self._states[origins]).any(axis=1) & ~ended
         self._moves = len(origins)
@@ -97,6 +110,11 @@ class Scorer:
         return frozen(self._states)
 
     @property
+    def weights(self) -> Floats:
+        """(n,) their weights, which sum to 1."""
+        return np.full(len(self._states), 1 / len(self._states))
+
+    @property
     def values(self) -> Floats:
         """(n,) their true values, read-only."""
         return frozen(self._values)
@@ -107,7 +125,7 @@ class Scorer:
 
     def evaluate(self, predict: Predict | Iterator[tuple[int, Predict]]) -> tuple[Score, Floats]:
         """The score and the (n,) predictions at ``states``, from one call of ``predict``."""
-        estimates = _ask(predict, np.concatenate([self._states, self._landings]))
+        estimates = _ask(predict, self._world, np.concatenate([self._states, self._landings]))
         predictions, at_landings = np.split(estimates, [len(self._states)])
         return self._score(predictions, at_landings), predictions
 
@@ -117,7 +135,7 @@ class Scorer:
 
     def predictions(self, predict: Predict | Iterator[tuple[int, Predict]]) -> Floats:
         """(n,) the checked predictions at ``states``."""
-        return _ask(predict, self._states)
+        return _ask(predict, self._world, self._states)
 
     def msve(self, predict: Predict | Iterator[tuple[int, Predict]]) -> float:
         """The MSVE alone, for learning curves."""
@@ -137,6 +155,8 @@ class Scorer:
             dirichlet=dirichlet,
             mixed_loss=self.gamma * dirichlet + (1 - self.gamma) * msve,
             leakage=leakage,
+            sampling_error=float(np.std(errors**2) / np.sqrt(len(errors))),
+            least_msve=np.nan,
             wall_distance=tuple(self._wall_bands.centres.tolist()),
             wall_msve=tuple(self._wall_bands.means(errors**2).tolist()),
             leakage_depth=tuple(gauge.depths.tolist()) if gauge else (),
@@ -155,7 +175,7 @@ class Scorer:
         return total / (2 * self._moves)
 
 
-def _ask(predict: Predict | Iterator[tuple[int, Predict]], states: States) -> Floats:
+def _ask(predict: Predict | Iterator[tuple[int, Predict]], world: World, states: States) -> Floats:
     if isinstance(predict, Iterator):
         last = deque(predict, maxlen=1)
         if not (last and isinstance(last[0], tuple | list) and len(last[0]) == 2):
@@ -165,7 +185,7 @@ def _ask(predict: Predict | Iterator[tuple[int, Predict]], states: States) -> Fl
         raise TypeError(
             f"expected a function from (n, 2) states to (n,) values, got {type(predict).__name__}"
         )
-    return checked_predictions(predict(states.copy()), states)
+    return checked_predictions(predict(world.sensor.observe(states)), states)
 
 
 def checked_predictions(predictions: Any, states: States) -> Floats:

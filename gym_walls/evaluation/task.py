@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Floats, States, frozen
-from ..checks import finite_number
+from ..checks import number_between
 from ..data.collection import collect
 from ..data.dataset import Dataset
 from ..world.dynamics import dynamics_of
 from ..world.layouts.layout import Layout
 from ..world.layouts.maps import LayoutSpec, published_name, resolve_layout
-from ..world.policies import Policy, action_probabilities
+from ..world.policies import UNIFORM, Policy, action_probabilities, as_policy
 from ..world.starts import starts_of
+from ..world.world import World, WorldOptions
 
 if TYPE_CHECKING:
     from ..oracle.oracle import Oracle
@@ -46,14 +47,11 @@ class Task:
         gamma: float = 0.99,
         policy: Policy | None = None,
         name: str | None = None,
+        **world: Unpack[WorldOptions],
     ) -> None:
-        self._layout = resolve_layout(layout)
-        self._gamma = finite_number("gamma", gamma)
-        if not 0 <= self._gamma <= MAX_GAMMA:
-            raise ValueError(f"gamma must be between 0 and {MAX_GAMMA}, got {gamma}")
-        if policy is not None and not callable(policy):
-            raise TypeError(f"policy must be a function of states or None, got {policy!r}")
-        self._policy = policy
+        self._world = World(resolve_layout(layout), **world)
+        self._gamma = number_between("gamma", gamma, 0, MAX_GAMMA)
+        self._policy = as_policy(policy)
         self.name = name or _default_name(layout)
         # Keyed by identity, as policies need not be hashable; _first_seen keeps their ids taken.
         self._states: dict[int, States] = {}
@@ -61,28 +59,41 @@ class Task:
         self._first_seen: dict[int, tuple[Policy, Floats]] = {}
 
     @property
+    def world(self) -> World:
+        return self._world
+
+    @property
     def layout(self) -> Layout:
-        return self._layout
+        return self.world.layout
 
     @property
     def gamma(self) -> float:
         return self._gamma
 
     @property
-    def policy(self) -> Policy | None:
+    def policy(self) -> Policy:
         return self._policy
 
     def __repr__(self) -> str:
         return f"Task({self.name!r}, gamma={self.gamma}, policy={self.policy!r})"
 
     def __reduce__(self) -> tuple[Callable[..., Task], tuple[Any, ...]]:
-        return Task, (self.layout, self.gamma, self.policy, self.name)
+        return partial(Task, **self.world.options), (
+            self.layout,
+            self.gamma,
+            self.policy,
+            self.name,
+        )
 
     @cached_property
     def _oracle(self) -> Oracle:
         from ..oracle.oracle import Oracle
 
-        return Oracle(dynamics_of(self.layout), self.gamma, self.policy)
+        return Oracle(self.world.dynamics, self.gamma, self.world.heading_policy(self.policy))
+
+    def observe(self, positions: ArrayLike) -> NDArray[Any]:
+        """(n, ...) what an agent or an evaluator sees at (n, 2) free positions."""
+        return self.world.sensor.observe(self.world.dynamics.require_free(positions))
 
     def value(self, states: ArrayLike) -> Floats:
         """(n,) true values at (n, 2) free states. Inside a terminal zone the value is 0."""
@@ -102,7 +113,7 @@ class Task:
 
         dynamics = dynamics_of(self.layout)
         points = dynamics.require_free(states)
-        return rollout_values(dynamics, self.gamma, self.policy, points, rollouts, seed)
+        return rollout_values(self.world, self.gamma, self.policy, points, rollouts, seed)
 
     @cached_property
     def oracle_error(self) -> float:
@@ -120,9 +131,16 @@ class Task:
         policy = self._choose(weighting)
         self._require_unchanged(policy)
         if id(policy) not in self._states:
-            count = 16_384 if self.policy is None else 2_048
-            self._states[id(policy)] = frozen(visited_states(self.layout, policy, count))
+            count = 16_384 if self.policy is UNIFORM else 2_048
+            self._states[id(policy)] = frozen(
+                visited_states(self.layout, self.world.heading_policy(policy), count)
+            )
         return self._states[id(policy)]
+
+    def evaluation_weights(self, weighting: PolicyChoice = None) -> Floats:
+        """(n,) the weight of each evaluation state. They sum to 1."""
+        count = len(self.evaluation_states(weighting))
+        return np.full(count, 1 / count)
 
     def collect(
         self,
@@ -134,7 +152,7 @@ class Task:
         """Gather transitions under the task's policy, or under ``behavior`` for off-policy data."""
         policies = self.policy, self._choose(behavior)
         self._require_unchanged(self.policy)
-        return collect(self.layout, self.gamma, *policies, episodes, episode_length, seed)
+        return collect(self.world, self.gamma, *policies, episodes, episode_length, seed)
 
     def scorer(self, weighting: PolicyChoice = None) -> Scorer:
         """All the truth that scoring needs, computed once for each weighting."""
@@ -146,7 +164,7 @@ class Task:
         if key not in self._scorers:
             own = key == id(self.policy)
             self._scorers[key] = Scorer(
-                layout=self.layout,
+                world=self.world,
                 gamma=self.gamma,
                 policy=self.policy,
                 states=states,
@@ -169,9 +187,9 @@ class Task:
     def _probes(self) -> States:
         return starts_of(self.layout).sample(32, np.random.default_rng(0))
 
-    def _require_unchanged(self, policy: Policy | None) -> None:
+    def _require_unchanged(self, policy: Policy) -> None:
         """A policy may wrap a network that goes on training, which would leave the truth stale."""
-        if policy is None:
+        if policy is UNIFORM:
             return
         now = action_probabilities(policy, self._probes)
         _, first = self._first_seen.setdefault(id(policy), (policy, now))
@@ -181,14 +199,8 @@ class Task:
                 "new Task for the new policy, and switch off any dropout or noise in it"
             )
 
-    def _choose(self, choice: PolicyChoice) -> Policy | None:
-        if choice is None:
-            return self.policy
-        if callable(choice):
-            return choice
-        if isinstance(choice, str) and choice == "uniform":
-            return None
-        raise ValueError(f"expected a policy, 'uniform' or None, got {choice!r}")
+    def _choose(self, choice: PolicyChoice) -> Policy:
+        return self.policy if choice is None else as_policy(choice)
 
 
 def _default_name(spec: LayoutSpec) -> str:

@@ -43,7 +43,7 @@ class Corrector:
 
     dynamics: Dynamics
     gamma: float
-    policy: Policy | None
+    policy: Policy
     solution: Solution
     effort: int = 1  # multiplies the walkers, and gives them other random numbers
 

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from ..arrays import Bools, Floats, Ints, States
 from ..world.dynamics import Dynamics
 from ..world.layouts.layout import Layout
+from ..world.policies import UNIFORM
 from .landings import CHUNK, Landings
 from .mesh import Mesh, build_mesh
 
@@ -58,7 +59,9 @@ def _within(edges: shapely.STRtree, mesh: Mesh, distance: float) -> Bools:
 def _open_shares(dynamics: Dynamics, states: States) -> Floats:
     """(n,) the share of headings that are not blocked at each of (n, 2) states."""
     parts = [states[first : first + CHUNK] for first in range(0, len(states), CHUNK)]
-    return np.concatenate([[], *(Landings.of(dynamics, None, part).open_share for part in parts)])
+    return np.concatenate(
+        [[], *(Landings.of(dynamics, UNIFORM, part).open_share for part in parts)]
+    )
 
 
 def _wanted_size(

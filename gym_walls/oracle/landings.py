@@ -9,7 +9,7 @@ from scipy import sparse
 from ..arrays import Bools, Floats, Ints, States
 from ..compiled import inlined, kernel
 from ..world.dynamics import Dynamics
-from ..world.policies import Policy, action_probabilities
+from ..world.policies import UNIFORM, Policy, action_probabilities
 from .mesh import Mesh
 
 CHUNK = 256  # states at a time; their 360 moves each stay in the processor's cache
@@ -29,9 +29,9 @@ class Landings:
     open_share: Floats  # (n,) the share of the k steps that are not blocked
 
     @staticmethod
-    def of(dynamics: Dynamics, policy: Policy | None, states: States) -> "Landings":
+    def of(dynamics: Dynamics, policy: Policy, states: States) -> "Landings":
         """All 360 steps from (n, 2) states."""
-        probabilities = action_probabilities(policy, states[:1] if policy is None else states)
+        probabilities = action_probabilities(policy, states[:1] if policy is UNIFORM else states)
         ends, rewards, terminated = dynamics.step_all(states)
         shares = _classify(np.array(states), ends, rewards, terminated, np.array(probabilities))
         return Landings(ends, rewards, *shares)

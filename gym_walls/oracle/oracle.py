@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, States
 from ..progress import track
 from ..world.dynamics import Dynamics
-from ..world.policies import N_ACTIONS, Policy
+from ..world.policies import N_ACTIONS, UNIFORM, Policy
 from .correction import Corrector
 from .landings import CHUNK, Landings
 from .solver import Solution, solve
@@ -35,7 +35,7 @@ class Backup(NamedTuple):
 class Oracle:
     """The value function of one policy, solved on ever finer meshes until two agree."""
 
-    def __init__(self, dynamics: Dynamics, gamma: float, policy: Policy | None) -> None:
+    def __init__(self, dynamics: Dynamics, gamma: float, policy: Policy) -> None:
         _check_size(dynamics)
         self._dynamics, self._gamma, self._policy = dynamics, gamma, policy
         self._solutions: dict[int, Solution] = {}
@@ -50,7 +50,7 @@ class Oracle:
             self._settled = all(s.converged for s in pair) and gap <= allowed * self._scale
             if self._settled:
                 break
-        if policy is None:
+        if policy is UNIFORM:
             # Its meshes differ only over rare events, such as hitting a tiny zone, which rollouts
             # see even less well. The finest one stands, and `error` says how good it is.
             self._settled = self._solution(self._level).converged
@@ -108,7 +108,7 @@ class Oracle:
     def _mesh_values(self, states: States) -> tuple[Floats, Floats, Bools]:
         """(n,) the mesh's values, the chances of being blocked, and which values are in doubt."""
         # The uniform policy's values are rough only where it is cramped; others' can be anywhere.
-        levels = [self._level] if self._policy is None else [self._level, self._level - 1]
+        levels = [self._level] if self._policy is UNIFORM else [self._level, self._level - 1]
         values, stay, jagged = self.backup(states, [self._solution(level) for level in levels])
         disputed = np.ptp(values, axis=0) > STATE_GAP * self._scale
         return values[0], stay, jagged | disputed | (not self._settled)

@@ -8,9 +8,9 @@ import numpy as np
 from ..arrays import Floats, States
 from ..checks import whole_number
 from ..progress import track
-from ..world.dynamics import Dynamics
 from ..world.policies import Policy
 from ..world.walks import walk
+from ..world.world import World
 
 NEGLIGIBLE = 1e-5  # rollouts stop when the discount has fallen this low
 BATCH = 8_192
@@ -24,9 +24,9 @@ class Estimate(NamedTuple):
 
 
 def rollout_values(
-    dynamics: Dynamics,
+    world: World,
     gamma: float,
-    policy: Policy | None,
+    policy: Policy,
     states: States,
     rollouts: int,
     seed: int,
@@ -40,11 +40,11 @@ def rollout_values(
     for first in track(range(0, total, BATCH), "Rolling out"):
         rows = np.arange(first, min(first + BATCH, total)) // rollouts
         returns = np.zeros(len(rows))
-        for time, step in enumerate(walk(dynamics, policy, states[rows], horizon, rng)):
+        for time, step in enumerate(walk(world, policy, states[rows], horizon, rng)):
             paid = np.flatnonzero(step.rewards != 0)
             returns[step.walkers[paid]] += gamma**time * step.rewards[paid]
         np.add.at(sums, rows, returns)
         np.add.at(squares, rows, returns**2)
-    live = np.where(dynamics.payoff(states)[1], 0.0, 1.0)
+    live = np.where(world.dynamics.payoff(states)[1], 0.0, 1.0)
     variances = np.maximum(squares - sums**2 / rollouts, 0) / (rollouts - 1)
     return Estimate(live * sums / rollouts, live * np.sqrt(variances / rollouts))

@@ -20,7 +20,7 @@ from scipy.sparse.linalg import LinearOperator, gcrotmk
 from ..arrays import Floats, Ints, States
 from ..progress import track
 from ..world.dynamics import Dynamics
-from ..world.policies import Policy
+from ..world.policies import UNIFORM, Policy
 from .detail import detailed_mesh
 from .landings import CHUNK, TERMS, Landings
 from .mesh import Mesh
@@ -44,7 +44,7 @@ class Solution:
         return worth
 
 
-def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: float) -> Solution:
+def solve(dynamics: Dynamics, gamma: float, policy: Policy, fineness: float) -> Solution:
     """Solve on a mesh whose cells are 1 / ``fineness`` of the usual size."""
     mesh, rules = detailed_mesh(dynamics, fineness)
     points, masses, pieces = mesh.quadrature(rules)
@@ -68,7 +68,7 @@ def solve(dynamics: Dynamics, gamma: float, policy: Policy | None, fineness: flo
     work = [chunks[first : first + BAND] for first in range(0, len(chunks), BAND)]
     # A user's policy may not be safe across threads.
     with ThreadPoolExecutor(THREADS) as threads:
-        assembled = threads.map(assemble, work) if policy is None else map(assemble, work)
+        assembled = threads.map(assemble, work) if policy is UNIFORM else map(assemble, work)
         bands, fits = zip(*track(assembled, "Solving for true values", len(work)), strict=True)
 
     def backup(f: Floats, g: Floats) -> Floats:

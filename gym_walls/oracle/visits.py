@@ -10,22 +10,23 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import States
 from ..progress import track
-from ..registration import EPISODE_LENGTH
 from ..world.dynamics import dynamics_of
 from ..world.layouts.layout import Layout
-from ..world.policies import Policy
+from ..world.policies import UNIFORM, Policy
+from ..world.published import EPISODE_LENGTH
 from ..world.starts import starts_of
 from ..world.walks import walk
+from ..world.world import World
 
 EPISODES, UNIFORM_EPISODES, MAX_EPISODES = 1_024, 8_192, 131_072
 POOL = 250_000  # visits kept, from which the states are picked
 
 
-def visited_states(layout: Layout, policy: Policy | None, count: int) -> States:
+def visited_states(layout: Layout, policy: Policy, count: int) -> States:
     """(count, 2) states, evenly spread under the visits of episodes from the start region."""
-    if policy is None and _stays_uniform(layout):
+    if policy is UNIFORM and _stays_uniform(layout):
         return _spread_starts(layout, count)
-    episodes = UNIFORM_EPISODES if policy is None else EPISODES
+    episodes = UNIFORM_EPISODES if policy is UNIFORM else EPISODES
     budget = episodes * EPISODE_LENGTH
     if layout.terminates:
         pilot = _visits(layout, policy, EPISODES // 4, 1.0)
@@ -69,11 +70,11 @@ def _spread_starts(layout: Layout, count: int) -> States:
     return starts_of(layout).sample(count, np.random.default_rng(0))
 
 
-def _visits(layout: Layout, policy: Policy | None, episodes: int, share: float) -> States:
+def _visits(layout: Layout, policy: Policy, episodes: int, share: float) -> States:
     """A random ``share`` of the states at which ``episodes`` episodes act."""
     rng = np.random.default_rng(0)
     starts, kept = _spread_starts(layout, episodes), []
-    steps = walk(dynamics_of(layout), policy, starts, EPISODE_LENGTH, rng)
+    steps = walk(World(layout), policy, starts, EPISODE_LENGTH, rng)
     for step in track(steps, "Finding the policy's visits", EPISODE_LENGTH):
         kept.append(step.states[rng.random(len(step.states)) < share])
     return np.concatenate(kept)

@@ -19,6 +19,7 @@ from shapely.plotting import patch_from_polygon
 from ..arrays import Floats, as_states
 from ..oracle.visits import spread_over
 from ..world.layouts.layout import Layout, simple_parts
+from ..world.policies import Uniform
 from .raster import Raster, column_of
 from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
 
@@ -108,7 +109,7 @@ def task_figure(task: Task, data: Dataset) -> Figure:
     draw_layout(walks, task.layout)
     set_title(walks, "Trajectories")
     # Other policies' values cost far more to compute.
-    count = 16_384 if task.policy is None else 2_048
+    count = 16_384 if isinstance(task.policy, Uniform) else 2_048
     states = spread_over(task.layout, task.layout.free_space, count)
     _add_colorbar(truth, draw_field(truth, task.layout, states, task.value(states)), "value")
     set_title(truth, f"True value, γ = {task.gamma:g}")

@@ -13,6 +13,7 @@ from typing import Any
 from ..checks import whole_number
 from ..evaluation.task import Task
 from ..world.layouts.layout import Layout
+from ..world.policies import Uniform
 from .fingerprint import fingerprint
 from .methods.hyperparameters import as_cell, hyperparameters, with_values
 from .methods.resolution import Method, numbered
@@ -164,7 +165,10 @@ def _task_label(task: Task, everyone: list[Task]) -> str:
 
 
 def _traits(task: Task) -> dict[str, Any]:
-    return {"gamma": task.gamma, "policy": as_cell(task.policy) or "uniform"}
+    return {
+        "gamma": task.gamma,
+        "policy": "uniform" if isinstance(task.policy, Uniform) else as_cell(task.policy),
+    }
 
 
 def _describe_method(method: Method) -> dict[str, Any]:
@@ -177,6 +181,8 @@ def _describe_method(method: Method) -> dict[str, Any]:
 
 
 def _describe_policy(policy: Any) -> Any:
+    if isinstance(policy, Uniform):
+        return None
     if policy is None or isinstance(policy, str):
         return policy
     return {"name": as_cell(policy), "fingerprint": fingerprint(policy)}

@@ -1,4 +1,4 @@
-"""Policies: functions from (n, 2) states to (n, 360) action probabilities. None is uniform."""
+"""Policies: functions from (n, 2) states to (n, 360) action probabilities."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arrays import Floats, Ints, States, as_floats, frozen
-from ..checks import finite_number, finite_point
+from ..checks import finite_number, finite_point, number_between
 from ..compiled import kernel
 
 Policy: TypeAlias = Callable[[States], Any]
@@ -18,10 +18,34 @@ HEADINGS: Floats = frozen(np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)) 
 SUM_TOLERANCE = 1e-4  # room for a float32 softmax
 
 
-def action_probabilities(policy: Policy | None, states: States) -> Floats:
+@dataclass(frozen=True)
+class Uniform:
+    """Takes every action with the same probability."""
+
+    def __call__(self, states: States) -> Floats:
+        return np.full((len(states), N_ACTIONS), 1 / N_ACTIONS)
+
+
+UNIFORM = Uniform()
+
+
+def as_policy(policy: object, name: str = "policy") -> Policy:
+    """A user's policy as a function: ``"uniform"`` and None stand for ``Uniform()``."""
+    if policy is None or isinstance(policy, Uniform):
+        return UNIFORM
+    if callable(policy):
+        return policy
+    if not isinstance(policy, str):
+        raise TypeError(f"{name} must be a function of states or 'uniform', got {policy!r}")
+    if policy != "uniform":
+        raise ValueError(f"{name} must be a policy or 'uniform', got {policy!r}")
+    return UNIFORM
+
+
+def action_probabilities(policy: Policy, states: States) -> Floats:
     """(n, 360) the policy at (n, 2) states, checked, with rows that sum to 1."""
     shape = (len(states), N_ACTIONS)
-    if policy is None or len(states) == 0:
+    if isinstance(policy, Uniform) or len(states) == 0:
         return np.broadcast_to(1 / N_ACTIONS, shape)
     given = as_floats(policy(np.array(states, dtype=np.float32)))
     if given.shape != shape:
@@ -44,12 +68,10 @@ def action_probabilities(policy: Policy | None, states: States) -> Floats:
     return probabilities
 
 
-def sample_actions(
-    policy: Policy | None, states: States, rng: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """(n,) actions drawn at (n, 2) states, and the (n,) chance of each."""
+def sample_actions(policy: Policy, states: States, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """(n,) actions drawn at (n, 2) states, and the (n,) probability of each."""
     draws = rng.random(len(states))
-    if policy is None:
+    if isinstance(policy, Uniform):
         draws *= N_ACTIONS
         actions = draws.astype(np.int64)
         draws.fill(1 / N_ACTIONS)
@@ -89,7 +111,7 @@ def _softmax(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Drift:
-    """Prefers ``heading``, in degrees: chances go as exp(strength · cos(angle off))."""
+    """Prefers ``heading``, in degrees: probabilities go as exp(strength · cos(angle off))."""
 
     heading: float = 0.0
     strength: float = 0.5
@@ -107,7 +129,7 @@ class Drift:
 class GoalSeeking:
     """Heads for ``goal`` in a straight line, walls or not.
 
-    Chances are proportional to exp(cos(angle off) / temperature); 0 is deterministic.
+    Probabilities are proportional to exp(cos(angle off) / temperature); 0 is deterministic.
     """
 
     goal: tuple[float, float]
@@ -115,9 +137,7 @@ class GoalSeeking:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "goal", finite_point("goal", self.goal))
-        object.__setattr__(self, "temperature", finite_number("temperature", self.temperature))
-        if self.temperature < 0:
-            raise ValueError(f"temperature must not be negative, got {self.temperature}")
+        object.__setattr__(self, "temperature", number_between("temperature", self.temperature, 0))
 
     def __call__(self, states: States) -> Floats:
         offsets = np.asarray(self.goal) - states
@@ -130,15 +150,14 @@ class GoalSeeking:
 
 @dataclass(frozen=True)
 class EpsilonMix:
-    """Follows ``policy``, but acts uniformly at random with chance ``epsilon``."""
+    """Follows ``policy``, but acts uniformly at random with probability ``epsilon``."""
 
     policy: Policy
     epsilon: float = 0.1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "epsilon", finite_number("epsilon", self.epsilon))
-        if not 0 <= self.epsilon <= 1:
-            raise ValueError(f"epsilon must be between 0 and 1, got {self.epsilon}")
+        object.__setattr__(self, "policy", as_policy(self.policy))
+        object.__setattr__(self, "epsilon", number_between("epsilon", self.epsilon, 0, 1))
 
     def __call__(self, states: States) -> Floats:
         mixed = (1 - self.epsilon) * action_probabilities(self.policy, states)

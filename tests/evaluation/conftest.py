@@ -7,6 +7,8 @@ from scipy.stats import qmc
 from gym_walls.evaluation.score import Scorer
 from gym_walls.evaluation.task import Task
 from gym_walls.world.dynamics import dynamics_of
+from gym_walls.world.policies import UNIFORM
+from gym_walls.world.world import World
 
 
 @pytest.fixture(scope="session")
@@ -18,12 +20,12 @@ def task_named():
 def scorer_of():
     """Builds a scorer around a made-up value function, so that tests have closed forms."""
 
-    def build(layout, value, *, count=8192, policy=None, keep=None, oracle_error=0.0):
+    def build(layout, value, *, count=8192, policy=UNIFORM, keep=None, oracle_error=0.0):
         x0, y0, x1, y1 = layout.bounds
         states = qmc.scale(qmc.Halton(2, rng=0).random(count), [x0, y0], [x1, y1])
         states = states[dynamics_of(layout).is_free(states)].astype(np.float32)
         return Scorer(
-            layout=layout,
+            world=World(layout),
             gamma=0.9,
             policy=policy,
             states=states if keep is None else states[keep(states)],
@@ -40,7 +42,7 @@ def true_scorer():
 
     def build(task):
         return Scorer(
-            layout=task.layout,
+            world=task.world,
             gamma=task.gamma,
             policy=task.policy,
             states=task.evaluation_states(),

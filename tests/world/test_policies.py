@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import special, stats
 
-from gym_walls import Drift, EpsilonMix, GoalSeeking, Task
+from gym_walls import Drift, EpsilonMix, GoalSeeking, Task, Uniform
 from gym_walls.world.policies import HEADINGS, action_probabilities, sample_actions
 
 STATES = np.float32([[10, 10], [50, 90]])
@@ -49,7 +49,7 @@ def test_ready_policies_have_the_von_mises_mean():
     np.testing.assert_allclose([greedy[0, 0], greedy[1, 270], greedy[0, 1]], [0.641, 0.641, 0.001])
 
 
-@pytest.mark.parametrize("policy", [None, Drift(30, 1)])
+@pytest.mark.parametrize("policy", [Uniform(), Drift(30, 1)])
 def test_actions_follow_the_probabilities(policy):
     states = np.zeros((40_000, 2), dtype=np.float32)
     actions, probs = sample_actions(policy, states, np.random.default_rng(0))

@@ -9,8 +9,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from ...arrays import States, as_floats
 from ...envs.vector import WallsVectorEnv
-from ...registration import EPISODE_LENGTH
 from ...world.layouts.maps import LayoutSpec
+from ...world.published import EPISODE_LENGTH
 
 _SHARED = ("layout", "render_mode", "continuous", "observation_space", "action_space", "metadata")
 

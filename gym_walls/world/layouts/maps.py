@@ -7,19 +7,22 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from shapely import box
+from shapely import LineString, box
 
-from ...registration import MAP_OF_ID
+from ..published import MAP_OF_ID
 from .layout import Layout, Zone
 
 LayoutSpec: TypeAlias = str | PathLike[str] | Layout
 
+WALL_THICKNESS = 4
+# Each wall as (left end, right end, y), the zones' centres, and the y below which episodes start.
 _PAPER_MAPS = {
-    "s-shape": ([(0, 198, 300, 202), (100, 98, 400, 102)], [(80, 240), (300, 60)], None),
-    "two-room": ([(0, 168, 400, 172)], [(160, 135)], None),
-    "u-shape": ([(0, 198, 400, 202), (0, 98, 300, 102)], [(100, 60)], (0, 0, 400, 198)),
+    "s-shape": ([(0, 300, 200), (100, 400, 100)], [(80, 240), (300, 60)], None),
+    "two-room": ([(0, 400, 170)], [(160, 135)], None),
+    "u-shape": ([(0, 400, 200), (0, 300, 100)], [(100, 60)], 200),
 }
 MAPS = tuple(_PAPER_MAPS)
+THIN_MAPS = tuple(f"{name}-thin" for name in MAPS)
 SUITE = tuple(f"generated-{index}" for index in range(10))
 
 
@@ -28,7 +31,7 @@ def published_name(spec: LayoutSpec) -> str | None:
     if not isinstance(spec, str):
         return None
     name = MAP_OF_ID.get(spec.removeprefix("gym_walls:"), spec)
-    return name if name in (*MAPS, *SUITE) else None
+    return name if name in (*MAPS, *THIN_MAPS, *SUITE) else None
 
 
 def resolve_layout(spec: LayoutSpec) -> Layout:
@@ -44,7 +47,7 @@ def resolve_layout(spec: LayoutSpec) -> Layout:
     if not Path(spec).is_file():
         raise ValueError(
             f"{str(spec)!r} is neither a layout file nor a map: the maps are "
-            f"{', '.join(MAPS)} and {SUITE[0]} to {SUITE[-1]}"
+            f"{', '.join((*MAPS, *THIN_MAPS))} and {SUITE[0]} to {SUITE[-1]}"
         )
     return Layout.load(spec)
 
@@ -54,12 +57,21 @@ def _published(name: str) -> Layout:
     if name in SUITE:
         suite = json.loads((files(__package__) / "suite.json").read_bytes())
         return _from_json(json.dumps(suite[name]))
-    walls, centers, start = _PAPER_MAPS[name]
+    return paper_layout(name.removesuffix("-thin"), 0 if name in THIN_MAPS else WALL_THICKNESS)
+
+
+def paper_layout(name: str, thickness: float) -> Layout:
+    """One of ``MAPS``, with walls of any thickness, zero included."""
+    walls, centers, ceiling = _PAPER_MAPS[name]
+    half = thickness / 2
     return Layout(
         arena=box(0, 0, 400, 300),
-        walls=[box(*wall) for wall in walls],
+        walls=[
+            box(left, y - half, right, y + half) if half else LineString([(left, y), (right, y)])
+            for left, right, y in walls
+        ],
         zones=[Zone(center, radius=10, reward=30) for center in centers],
-        start=box(*start) if start else None,
+        start=box(0, 0, 400, ceiling - half) if ceiling else None,
     )
 
 

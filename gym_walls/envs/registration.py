@@ -2,16 +2,11 @@
 
 import gymnasium
 
-EPISODE_LENGTH = 2000
-MAP_OF_ID = {
-    "WallsSShape-v0": "s-shape",
-    "WallsTwoRoom-v0": "two-room",
-    "WallsUShape-v0": "u-shape",
-}
+from ..world.published import EPISODE_LENGTH, MAP_OF_ID
 
 
 def register_environments() -> None:
-    """Register an id for each of the paper's maps, and ``Walls-v0`` for any layout."""
+    """Register an id for each published map, and ``Walls-v0`` for any layout."""
     for env_id in (*MAP_OF_ID, "Walls-v0"):
         gymnasium.register(
             env_id,
