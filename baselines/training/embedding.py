@@ -35,6 +35,6 @@ class EmbeddingTrainer(Trainer):
         """An ``encode`` per run, from (m, 2) states to (m, d) features."""
         self._check_job(datasets, seeds)
         jobs = zip(datasets, seeds, strict=True)
-        runs = (Run(data, seed, self.columns(data), None) for data, seed in jobs)
+        runs = (Run(data, seed, self.columns(data), None, self.scaling) for data, seed in jobs)
         _, encoders = next(self._train(runs, [self.updates]))
         return list(encoders)

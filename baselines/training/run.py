@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from .network import Network
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 Singles: TypeAlias = NDArray[np.float32]
+Scaling: TypeAlias = Literal["standard", "unit"]
 
 _ROWS_AT_ONCE = 4096  # of a prediction, so that the hidden layers stay in the cache
 
@@ -49,7 +50,12 @@ class Run:
     """
 
     def __init__(
-        self, data: Dataset, seed: int, columns: Mapping[str, ArrayLike], encode: Encode | None
+        self,
+        data: Dataset,
+        seed: int,
+        columns: Mapping[str, ArrayLike],
+        encode: Encode | None,
+        scaling: Scaling = "standard",
     ) -> None:
         self.data, self.seed = data, seed
         self.columns = checked_columns(columns, len(data), "columns()")
@@ -60,8 +66,11 @@ class Run:
         self._position = (np.arange(len(data)) + episode).astype(np.int32)
         features = _features(encode, visited)
         with np.errstate(all="ignore"):
-            spread = np.where(np.ptp(features, axis=1) == 0, 1.0, features.std(axis=1))
-            self.inputs = Inputs(encode, features.mean(axis=1), spread)
+            span = np.ptp(features, axis=1)
+            shift, scale = features.min(axis=1), span
+            if scaling == "standard":
+                shift, scale = features.mean(axis=1), features.std(axis=1)
+            self.inputs = Inputs(encode, shift, np.where(span == 0, 1.0, scale))
         self._visited = self.inputs.standardize(features)
 
     @property

@@ -18,7 +18,7 @@ from gym_walls.progress import track
 
 from .acceleration import missing_build_tool
 from .model import Batch, Model, Parts
-from .run import Columns, Run, Snapshot
+from .run import Columns, Run, Scaling, Snapshot
 from .stack import Stack
 
 COMPILE_FROM = 10_000  # updates; fewer finish uncompiled before a first compilation would
@@ -47,6 +47,7 @@ class Trainer(ABC):
     epsilon: float = 1e-8
     averaging: float = 0.0  # return weights averaged over about this share of the latest updates
     embedding_layers: tuple[int, ...] = (20, 20, 20, 2)
+    scaling: Scaling = "standard"
     device: str = "cpu"
     compile: bool | None = None  # None: from COMPILE_FROM updates up, where there is a compiler
 
@@ -63,6 +64,7 @@ class Trainer(ABC):
         self._require_between("beta2", 0, 1, "[)")
         self._require_between("averaging", 0, 1)
         self._require_layers("embedding_layers")
+        self._require_choice("scaling", "standard", "unit")
         self._require_choice("compile", None, True, False)
         if str(self.device).partition(":")[0] not in ("cpu", "cuda"):
             raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', got {self.device!r}")

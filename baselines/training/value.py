@@ -97,4 +97,5 @@ class ValueTrainer(Trainer):
             encoders = fit_all(embedding, datasets, seeds, layout)
             if not all(map(callable, encoders)):
                 raise TypeError("an embedding must return a function from states to features")
-        return (Run(*job) for job in zip(datasets, seeds, columns, encoders, strict=True))
+        jobs = zip(datasets, seeds, columns, encoders, strict=True)
+        return (Run(*job, self.scaling) for job in jobs)

@@ -141,6 +141,13 @@ def test_a_run_finds_later_states_within_each_episode(walk):
     np.testing.assert_array_equal(run.states(rows, data.steps_left), run.inputs(later))
 
 
+def test_unit_scaling_maps_the_visited_range_to_zero_and_one(chain, cells):
+    data = chain([1, 0, 2, 0, 3])
+    for trainer in (TD, NextState):
+        inputs = trainer(updates=0, scaling="unit")(data, 0).inputs
+        np.testing.assert_array_equal(inputs(cells(1, 2, 3)), [[0, 0], [0.5, 0.375], [1, 1]])
+
+
 def test_the_scale_of_an_embedding_does_not_matter_and_constants_are_harmless(walk):
     def scaled(factor, shift):
         return lambda data, seed: lambda states: np.c_[states, 0 * states] * factor + shift
