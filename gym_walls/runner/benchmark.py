@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from ..checks import whole_number
-from ..evaluation.score import SCALARS, Scorer
+from ..evaluation.quantities import DEFAULT_QUANTITY, quantity_named
+from ..evaluation.quantity import QuantityScorer
 from ..progress import track
 from ..study.results import Study
 from ..world.layouts.maps import MAPS
@@ -43,6 +44,7 @@ def benchmark(
     episodes: int | Iterable[int] = 100,
     episode_length: int | Iterable[int] = 2000,
     *,
+    quantity: str = DEFAULT_QUANTITY,
     behavior: Any = None,
     weighting: Any = None,
     tuning_seeds: int | Iterable[int] | None = None,
@@ -80,6 +82,7 @@ def benchmark(
     if resume and out is None:
         raise ValueError("resuming needs the study's folder: give --out (out=...)")
     settings = Settings(
+        quantity=quantity_named(quantity),
         seeds=resolve_seeds("seeds", seeds),
         tuning_seeds=()
         if tuning_seeds is None
@@ -149,13 +152,13 @@ class _Runner:
             return cluster_pool(self._cluster)
         return local_pool(self._workers, start=min(self._workers, stacks))
 
-    def _find_truth(self, labels: Iterable[str]) -> dict[str, Scorer]:
+    def _find_truth(self, labels: Iterable[str]) -> dict[str, QuantityScorer]:
         settings, scorers = self._settings, {}
         for label in track(list(labels), "Finding true values"):
             task = settings.tasks[label]
             task.collect(1, 1, behavior=settings.behavior)  # A bad behaviour is refused at once.
-            scorers[label] = task.scorer(settings.weighting)
-            problem = task, settings.behavior, scorers[label]
+            scorers[label] = settings.quantity.scorer(task, settings.weighting)
+            problem = task, settings.behavior, scorers[label], settings.quantity.error.name
             self._problems[label] = pack(problem, f"a policy of {label}")
         return scorers
 
@@ -163,7 +166,8 @@ class _Runner:
         """Do the missing runs, and yield each one's number once it is saved."""
         yield from self._execute(self._stacks(self._plan.fixed), store, pool)
         stored = store.records()
-        msve = {run: row["score"]["msve"] for run, row in stored.items() if row["status"] == "ok"}
+        error = self._settings.quantity.error.name
+        msve = {run: row["score"][error] for run, row in stored.items() if row["status"] == "ok"}
         finals = self._stacks([contest.decide(msve) for contest in self._plan.contests])
         # A trial that failed before a resume, and now succeeds, may have changed the winner.
         store.expect(r for r in self._records(finals) if r["method"] != stored[r["run"]]["method"])
@@ -195,7 +199,8 @@ def _header(settings: Settings) -> dict[str, Any]:
     return {
         "settings": settings.describe(),
         "versions": package_versions(),
-        "scores": list(SCALARS),
+        "quantity": settings.quantity.name,
+        "revisions": {metric.name: metric.revision for metric in settings.quantity.metrics},
         "parameters": list(dict.fromkeys(n for m in settings.methods for n in m.parameters)),
     }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import count, product
 from typing import Any
 
-from ..evaluation.contracts import is_privileged
+from ..evaluation.contracts import assumes_world, is_privileged
 from .execution.job import is_stacked
 from .methods.hyperparameters import with_values
 from .methods.resolution import Method, numbered
@@ -50,6 +50,7 @@ class Stack:
                 "episode_length": self.episode_length,
                 "stack_size": len(self.runs),
                 "privileged": is_privileged(self.method.evaluator),
+                "assumes_world": assumes_world(self.method.evaluator),
                 "tuning": self.tuning,
             }
 

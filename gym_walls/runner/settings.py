@@ -11,6 +11,7 @@ from os import PathLike
 from typing import Any
 
 from ..checks import whole_number
+from ..evaluation.quantity import Quantity
 from ..evaluation.task import Task
 from ..world.layouts.layout import Layout
 from ..world.policies import Uniform
@@ -29,6 +30,7 @@ _HARMLESS = ("python", "gymnasium", "pandas")
 class Settings:
     """``benchmark``'s arguments, less those that only say where the work is done and kept."""
 
+    quantity: Quantity
     methods: list[Method]
     tasks: dict[str, Task]
     seeds: tuple[int, ...]

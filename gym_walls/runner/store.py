@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from ..evaluation.score import Scorer
+from ..evaluation.quantity import QuantityScorer as Scorer
 from ..evaluation.task import Task
 from ..files import replacing
 from ..spreadsheet import write_table
 from ..study.results import DATABASE, FORMAT_VERSION, NOT_RUN, Study, read_header
 from .execution.job import Outcome
+from .methods.hyperparameters import as_cell
 from .settings import changes
 
 LOCK = ".lock"
@@ -27,7 +28,8 @@ _OUTPUTS = (
 )
 _TABLES = {
     "header": "key TEXT PRIMARY KEY, value TEXT",
-    "tasks": "label TEXT, layout TEXT, gamma REAL, states BLOB, true_values BLOB",
+    "tasks": "label TEXT, layout TEXT, gamma REAL, states BLOB, true_values BLOB, "
+    "weights BLOB, shape TEXT, world TEXT",
     "runs": "run INTEGER PRIMARY KEY, record TEXT, curve TEXT, profiles TEXT, traceback TEXT, "
     "predictions BLOB",
 }
@@ -87,6 +89,8 @@ class Store:
                 f"{self.folder} already holds results: continue them with --resume (resume=True), "
                 "or choose another folder"
             )
+        if stored["format"] != FORMAT_VERSION:
+            raise ValueError(f"cannot resume {self.folder}: it is in results format 1")
         if changed := changes(stored, self._header):
             raise ValueError(f"cannot resume {self.folder}: {'; '.join(changed)}")
         self.begun = True
@@ -109,7 +113,13 @@ class Store:
                 states = scorers[label].states.astype("<f4").tobytes()
                 values = scorers[label].values.astype("<f8").tobytes()
                 row = _storable(label), task.layout.to_json(), task.gamma, states, values
-                database.execute("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", row)
+                world = {name: as_cell(value) for name, value in task.world.options.items()}
+                rest = (
+                    scorers[label].weights.astype("<f8").tobytes(),
+                    json.dumps(scorers[label].values.shape),
+                    json.dumps(world),
+                )
+                database.execute("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, *rest))
             self.expect(records)
         self.begun = True
 
@@ -136,7 +146,7 @@ class Store:
 
 def export(study: Study) -> None:
     """Write the files that people and other tools read. The database is what counts."""
-    header = {"format": FORMAT_VERSION, "settings": study.settings, "versions": study.versions}
+    header = {"format": study.format, "settings": study.settings, "versions": study.versions}
     with replacing(study.folder / "settings.json") as stream:
         stream.write(f"{json.dumps(header, indent=2)}\n".encode())
     write_table(study.table, study.folder / "results.csv")

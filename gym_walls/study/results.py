@@ -6,7 +6,6 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +14,33 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Floats, States
+from ..evaluation.quantities import quantity_named
+from ..evaluation.quantity import Quantity
+from ..files import FilePath
 from ..world.layouts.layout import Layout
 from ..world.layouts.layout_file import layout_from_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "study.sqlite"
 NOT_RUN = "not run: the study has not finished"
 
-# The table's columns are these, with the swept parameters and then the scores in the two gaps.
-_METHOD = ["run", "task", "gamma", "evaluator", "label"]
+# The table's columns are these, with the swept parameters and then the metrics in the two gaps.
+_METHOD = ["run", "task", "gamma", "quantity", "evaluator", "label"]
 _DATA = ["seed", "episodes", "episode_length"]
-_OUTCOME = ["fit_seconds", "predict_seconds", "stack_size", "privileged", "status", "cause"]
+_TIMES = ["fit_seconds", "predict_seconds"]
+_OUTCOME = [*_TIMES, "stack_size", "privileged", "assumes_world", "status", "cause"]
 
 
 @dataclass(frozen=True, eq=False)
 class StoredTask:
-    """A task's (n, 2) evaluation states and their (n,) true values."""
+    """A task's (n, 2) evaluation states, their (n,) weights and their (n, ...) true values."""
 
     layout: Layout
     gamma: float
     states: States
     values: Floats
+    weights: Floats
+    world: dict[str, Any]  # the options that differ from their defaults; a function by its name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +50,14 @@ class Study:
     ``table`` has a row for every planned run; one that has not run yet is ``failed``, so that it
     cannot drop out of a mean unnoticed. Scores are NaN unless the status is ``ok``. ``tuning`` has
     the same columns, for the runs on tuning seeds. ``parameters`` names the swept columns.
-    ``curves`` has the columns run, updates and msve, which is infinite where a run has diverged.
+    ``curves`` has the columns run, updates and the quantity's error, which is infinite where a run
+    has diverged. ``revisions`` gives the revision of each metric that the study was scored with.
     """
 
     folder: Path
+    format: int
+    quantity: Quantity
+    revisions: dict[str, int]
     table: pd.DataFrame
     tuning: pd.DataFrame
     parameters: list[str]
@@ -58,15 +67,16 @@ class Study:
     tasks: dict[str, StoredTask]
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> Study:
+    def load(cls, folder: FilePath) -> Study:
         """Read the folder that ``benchmark(out=...)`` or ``gym-walls run`` wrote."""
         folder = Path(folder).expanduser().absolute()
         header = read_header(folder)
         if header is None:
             raise FileNotFoundError(f"{folder} holds no study ({DATABASE} is missing or empty)")
+        quantity = quantity_named(header["quantity"])
         stored = query(folder, "SELECT record, curve FROM runs ORDER BY run")
         records = [json.loads(record) for record, _ in stored]
-        table, parameters = _tabulate(records, header["scores"], header["parameters"])
+        table, parameters = _tabulate(records, header)
         tuning = np.array([record["tuning"] for record in records])
         points = [
             (record["run"], *point)
@@ -74,30 +84,34 @@ class Study:
             for point in json.loads(curve)
             if not record["tuning"]
         ]
-        curves = pd.DataFrame(points, columns=["run", "updates", "msve"])
+        types = {"run": int, "updates": int, quantity.error.name: float}
+        tasks = query(folder, "SELECT * FROM tasks ORDER BY rowid")
         return cls(
             folder=folder,
+            format=header["format"],
+            quantity=quantity,
+            revisions=header["revisions"],
             table=table[~tuning].reset_index(drop=True),
             tuning=table[tuning].reset_index(drop=True),
             parameters=parameters,
-            curves=curves.astype({"run": int, "updates": int, "msve": float}),
+            curves=pd.DataFrame(points, columns=list(types)).astype(types),
             settings=header["settings"],
             versions=header["versions"],
-            tasks=_read_tasks(folder),
+            tasks={label: _stored_task(*columns) for label, *columns in tasks},
         )
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r}, {len(self.table)} runs)"
 
     def predictions(self, run: int) -> NDArray[np.float32] | None:
-        """(n,) a run's final predictions at its task's states, or None if it has no score."""
+        """(n, ...) a run's final predictions at its task's states, or None if it has no score."""
         stored = self._cell("predictions", run)
-        return None if stored is None else np.frombuffer(stored, "<f4")
+        task = self.tasks[json.loads(self._cell("record", run))["task"]]
+        return None if stored is None else np.frombuffer(stored, "<f4").reshape(task.values.shape)
 
     def profiles(self, run: int) -> dict[str, list[float]]:
         """The array fields of a run's score; empty if it has no score."""
-        profiles: dict[str, list[float]] = json.loads(self._cell("profiles", run))
-        return profiles
+        return dict(json.loads(self._cell("profiles", run)))
 
     def traceback(self, run: int) -> str:
         """Where a run raised its exception; empty if it raised none."""
@@ -126,39 +140,45 @@ def read_header(folder: Path) -> dict[str, Any] | None:
     if not (folder / DATABASE).is_file() or not query(folder, "SELECT name FROM sqlite_master"):
         return None
     header = {key: json.loads(value) for key, value in query(folder, "SELECT * FROM header")}
+    if header.get("format") == 1:
+        return header | {"quantity": "value", "revisions": dict.fromkeys(header["scores"], 1)}
     if header.get("format") != FORMAT_VERSION:
         raise ValueError(
             f"{folder} is in results format {header.get('format')}, and this version of gym-walls "
-            f"reads format {FORMAT_VERSION}"
+            f"reads formats 1 to {FORMAT_VERSION}"
         )
     return header
 
 
-def _read_tasks(folder: Path) -> dict[str, StoredTask]:
-    return {
-        label: StoredTask(
-            layout=layout_from_json(layout),
-            gamma=gamma,
-            states=np.frombuffer(states, "<f4").reshape(-1, 2),
-            values=np.frombuffer(values, "<f8"),
-        )
-        for label, layout, gamma, states, values in query(
-            folder, "SELECT * FROM tasks ORDER BY rowid"
-        )
-    }
+def _stored_task(
+    layout: str,
+    gamma: float,
+    states: bytes,
+    values: bytes,
+    weights: bytes | None = None,  # Format 1 has none of the columns from here on.
+    shape: str = "[-1]",
+    world: str = "{}",
+) -> StoredTask:
+    points = np.frombuffer(states, "<f4").reshape(-1, 2)
+    truth = np.frombuffer(values, "<f8").reshape(json.loads(shape))
+    shares = np.frombuffer(weights, "<f8") if weights else np.full(len(points), 1 / len(points))
+    return StoredTask(layout_from_json(layout), gamma, points, truth, shares, json.loads(world))
 
 
 def _tabulate(
-    records: list[dict[str, Any]], scores: list[str], parameters: list[str]
+    records: list[dict[str, Any]], header: dict[str, Any]
 ) -> tuple[pd.DataFrame, list[str]]:
-    taken = {*_METHOD, *_DATA, *scores, *_OUTCOME}
-    columns = {name: f"param_{name}" if name in taken else name for name in parameters}
+    metrics = list(header["revisions"])
+    taken = {*_METHOD, *_DATA, *metrics, *_OUTCOME}
+    columns = {name: f"param_{name}" if name in taken else name for name in header["parameters"]}
     rows = [
         record
         | record["score"]
         | {columns[name]: value for name, value in record["parameters"].items()}
         for record in records
     ]
-    table = pd.DataFrame(rows, columns=[*_METHOD, *columns.values(), *_DATA, *scores, *_OUTCOME])
-    numbers = [*scores, "fit_seconds", "predict_seconds"]
-    return table.astype(dict.fromkeys(numbers, float)), list(columns.values())
+    table = pd.DataFrame(rows, columns=[*_METHOD, *columns.values(), *_DATA, *metrics, *_OUTCOME])
+    table["quantity"] = header["quantity"]
+    if header["format"] == 1:
+        table["assumes_world"] = table.evaluator == "learned-model"
+    return table.astype(dict.fromkeys([*metrics, *_TIMES], float)), list(columns.values())

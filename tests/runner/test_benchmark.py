@@ -55,7 +55,7 @@ def test_each_row_is_what_scoring_by_hand_gives(quick, small_task, tmp_path):
         predict = mean_return(small_task.collect(4, row.episode_length, row.seed), row.seed)
         score = small_task.score(predict)
         assert {name: getattr(row, name) for name in score.scalars()} == pytest.approx(
-            score.scalars()
+            score.scalars(), nan_ok=True
         )
         assert study.profiles(row.run)["wall_msve"] == pytest.approx(score.wall_msve)
         stored = study.tasks[row.task]
@@ -69,7 +69,7 @@ def test_each_row_is_what_scoring_by_hand_gives(quick, small_task, tmp_path):
     saved = pd.read_csv(tmp_path / "results.csv")
     assert saved.msve.tolist() == pytest.approx(table.msve.tolist(), rel=1e-14)
     header = json.loads((tmp_path / "settings.json").read_text())
-    assert header["format"] == 1
+    assert header["format"] == 2
     assert header["settings"]["seeds"] == [5, 2]
     assert header["versions"]["numpy"] == np.__version__
 

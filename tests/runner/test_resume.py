@@ -154,8 +154,8 @@ def test_a_newer_or_damaged_folder_is_refused(tmp_path):
         shutil.copy(Path(__file__).parents[1] / "stored" / "results-v1" / "study.sqlite", tmp_path)
     )
     with contextlib.closing(sqlite3.connect(database)) as db, db:
-        db.execute("UPDATE header SET value = '2' WHERE key = 'format'")
-    with pytest.raises(ValueError, match="results format 2"):
+        db.execute("UPDATE header SET value = '3' WHERE key = 'format'")
+    with pytest.raises(ValueError, match="results format 3"):
         Study.load(tmp_path)
     database.write_bytes(database.read_bytes()[:5000])
     with pytest.raises(ValueError, match="cannot read"):

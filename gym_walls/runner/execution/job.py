@@ -13,7 +13,6 @@ import numpy as np
 from ...arrays import States
 from ...data.dataset import Dataset
 from ...evaluation.contracts import Diverged, UnsupportedData, layout_argument
-from ...evaluation.score import Scorer
 from ...world.layouts.layout import Layout
 from .isolation import isolated
 
@@ -70,7 +69,7 @@ def run_job(job: Job) -> list[Outcome] | None:
 
     An exception that gets out of here is the study's fault and not the evaluator's.
     """
-    task, behavior, scorer = pickle.loads(job.problem)
+    task, behavior, scorer, error_name = pickle.loads(job.problem)
     datasets = [
         task.collect(job.episodes, job.episode_length, seed=seed, behavior=behavior)
         for seed in job.seeds
@@ -85,7 +84,7 @@ def run_job(job: Job) -> list[Outcome] | None:
                 paused = perf_counter()
                 # At once, because a checkpoint may share its weights with the training loop.
                 for outcome, predict in zip(outcomes, predicts, strict=True):
-                    _score(outcome, predict, updates, scorer)
+                    _score(outcome, predict, updates, scorer, error_name)
                 scoring += perf_counter() - paused
     except KeyboardInterrupt:
         raise
@@ -118,7 +117,9 @@ def _checkpoints(
         yield int(checkpoint[0]) if yields else None, predicts
 
 
-def _score(outcome: Outcome, predict: Any, updates: int | None, scorer: Scorer) -> None:
+def _score(
+    outcome: Outcome, predict: Any, updates: int | None, scorer: Any, error_name: str
+) -> None:
     if outcome.traceback:  # An earlier checkpoint failed, and a later one must not hide that.
         return
 
@@ -144,4 +145,4 @@ def _score(outcome: Outcome, predict: Any, updates: int | None, scorer: Scorer) 
         outcome.profiles = score.profiles()
         outcome.predictions = stored.tobytes()
     if updates is not None and outcome.status in ("ok", "diverged"):
-        outcome.curve.append((updates, outcome.score.get("msve", math.inf)))
+        outcome.curve.append((updates, outcome.score.get(error_name, math.inf)))
