@@ -31,6 +31,12 @@ def as_states(states: ArrayLike) -> States:
         return points.astype(np.float32, order="C")
 
 
+def as_observations(observations: ArrayLike) -> Observations:
+    """``observations`` as an (n, ...) array: float32, unless they are uint8 pictures."""
+    given = np.asarray(observations)
+    return given if given.dtype == np.uint8 and given.ndim > 2 else given.astype(np.float32)
+
+
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """A copy whose write flag cannot be switched back on."""
     return np.frombuffer(array.tobytes(), dtype=array.dtype).reshape(array.shape)

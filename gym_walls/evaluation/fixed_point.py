@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gcrotmk, splu
 
-from ..arrays import Bools, Floats, States, as_floats, as_states
+from ..arrays import Bools, Floats, Observations, as_floats, as_observations
 from ..data.dataset import Dataset, accumulate_backwards
 from .contracts import Diverged, Encode, UnsupportedData
 
@@ -21,10 +21,10 @@ DEFAULT_RIDGE = 1e-3
 
 @dataclass(frozen=True)
 class Transitions:
-    """What linear TD reads from a dataset: (n, 2) states and next states, and the rest (n,)."""
+    """What linear TD reads from a dataset: (n, ...) states and next states, and the rest (n,)."""
 
-    states: States
-    next_states: States
+    states: Observations
+    next_states: Observations
     rewards: Floats
     discounts: Floats  # 0 at termination
     ratios: Floats
@@ -67,19 +67,19 @@ class Transitions:
 
 @dataclass(frozen=True)
 class LinearValue:
-    """``offset + encode(states) @ weights``, as a function from (n, 2) states to (n,) values."""
+    """``offset + encode(states) @ weights``, as a function from (n, ...) states to (n,) values."""
 
     encode: Encode
     weights: Floats
     offset: float
 
-    def __call__(self, states: States) -> Floats:
+    def __call__(self, states: Observations) -> Floats:
         return np.asarray(self.offset + feature_matrix(self.encode, states) @ self.weights)
 
 
-def feature_matrix(encode: Encode, states: States) -> Matrix:
+def feature_matrix(encode: Encode, states: Observations) -> Matrix:
     """(n, d) features of the states, checked, and sparse if ``encode`` makes them so."""
-    encoded = encode(as_states(states))
+    encoded = encode(as_observations(states))
     is_sparse = sparse.issparse(encoded)
     features: Matrix = sparse.csr_array(encoded, dtype=float) if is_sparse else as_floats(encoded)
     if features.ndim != 2 or features.shape[0] != len(states):

@@ -16,7 +16,9 @@ VALUE = Quantity(
     diagnostics=(
         Metric("relative_msve", "Relative", "MSVE over the variance of the true value"),
         Metric("bias", "Bias", "Mean of estimate minus truth"),
-        Metric("oracle_error", "Oracle error", "RMS error of the true values themselves"),
+        Metric(
+            "oracle_error", "Oracle error", "RMS error of the true values themselves", of_task=True
+        ),
         Metric("dirichlet", "Dirichlet", "Squared Dirichlet norm of the error"),
         Metric("mixed_loss", "Mixed loss", "γ × Dirichlet + (1 − γ) × MSVE"),
         Metric(
@@ -40,6 +42,7 @@ VALUE = Quantity(
             "Least MSVE",
             "The least MSVE that the observation allows, where it confuses positions",
             in_brief=True,
+            of_task=True,
         ),
     ),
     profiles=(

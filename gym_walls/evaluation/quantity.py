@@ -21,6 +21,7 @@ class Metric:
     decimals: int | None = None  # None: three significant figures
     in_summary: bool = True  # averaged over seeds by ``summary``, and shown in the report
     in_brief: bool = False  # also shown in the terminal, Markdown and LaTeX tables
+    of_task: bool = False  # the same for every method, so it is shown once for each task
     history: tuple[str, ...] = ()
 
     @property

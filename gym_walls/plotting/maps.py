@@ -118,11 +118,16 @@ def task_figure(task: Task, data: Dataset) -> Figure:
 
 
 def comparison_figure(
-    layout: Layout, states: ArrayLike, truth: ArrayLike, predictions: Mapping[str, ArrayLike]
+    layout: Layout,
+    states: ArrayLike,
+    truth: ArrayLike,
+    predictions: Mapping[str, ArrayLike],
+    weights: ArrayLike | None = None,
 ) -> Figure:
     """The (n,) true values at (n, 2) ``states``, and each labelled estimate above its error.
 
-    All values share one colour scale, and all errors another.
+    All values share one colour scale, and all errors another. The MSVE in each title uses the
+    states' (n,) ``weights``, which are equal unless given.
     """
     n = len(as_states(states))
     truth = column_of(truth, n)
@@ -150,7 +155,8 @@ def comparison_figure(
         draw_field(above, layout, raster, estimates[label], norm=value_scale)
         set_title(above, label)
         error_image = draw_field(below, layout, raster, error, norm=error_scale, cmap=ERROR_COLORS)
-        set_title(below, f"Error (MSVE {float(f'{np.mean(error**2):.3g}'):g})")
+        msve = np.average(error**2, weights=None if weights is None else column_of(weights, n))
+        set_title(below, f"Error (MSVE {float(f'{msve:.3g}'):g})")
         if column == columns - 1:
             _add_colorbar(above, value_image, "value", extend="both")
             _add_colorbar(below, error_image, "estimate − truth", extend="both")
