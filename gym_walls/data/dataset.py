@@ -3,45 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from functools import cached_property, partial
-from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Bools, Floats, Ints, States, as_floats, frozen
+from ..arrays import Bools, Floats, Ints, Observations, as_floats, frozen
+from ..checks import number_between
 from ..compiled import kernel
-from ..world.policies import N_ACTIONS, Policy, action_probabilities, as_policy
-
-COLUMNS: dict[str, type[np.generic]] = {
-    "states": np.float32,
-    "actions": np.int64,
-    "rewards": np.float64,
-    "next_states": np.float32,
-    "terminated": np.bool_,
-    "truncated": np.bool_,
-    "episode_ids": np.int64,
-    "timesteps": np.int64,
-    "behavior_probs": np.float64,
-    "target_probs": np.float64,
-}
+from ..files import FilePath, naming
+from ..world.observations import KINDS
+from ..world.policies import N_ACTIONS, UNIFORM, Policy, action_probabilities, as_policy
+from .columns import STATE_COLUMNS, STEP_COLUMNS, checked_column, packed_states
+from .dataset_file import read_npz, write_npz
+from .errors import UnsupportedData
+from .packed_rows import PackedRows
+from .recorded_policy import RecordedPolicy
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset:
     """Flat, read-only arrays with one row per transition, episodes in order.
 
-    ``states`` and ``next_states`` are (n, 2), and the rest (n,). The last row of each episode, and
-    no other, is ``terminated`` or ``truncated``. ``behavior_probs`` and ``target_probs`` are the
-    chances of the action taken. ``policy`` is the target policy; files do not keep it.
+    ``states`` and ``next_states`` are (n, ...) observations of the kind that ``observation`` names,
+    and the rest (n,). The last row of each episode, and no other, is ``terminated`` or
+    ``truncated``. ``behavior_probs`` and ``target_probs`` are the probabilities of the action
+    taken. ``policy`` is the target policy, or None if that is uniform.
+
+    Each observation is stored once, packed. ``states`` and ``next_states`` are built on first use
+    and then kept, while :meth:`states_at` reads rows without building them.
     """
 
-    states: States
+    states: Observations
     actions: Ints
     rewards: Floats
-    next_states: States
+    next_states: Observations
     terminated: Bools
     truncated: Bools
     episode_ids: Ints
@@ -49,24 +47,36 @@ class Dataset:
     behavior_probs: Floats
     target_probs: Floats
     gamma: float
-    policy: Policy | None = field(default=None)
+    policy: Policy | None = None
     observation: str = "position"
 
     def __post_init__(self) -> None:
-        rows = np.size(self.rewards)
+        rows, attributes = np.size(self.rewards), vars(self)
         if rows == 0:
             raise ValueError("a dataset needs at least one transition")
-        for name, dtype in COLUMNS.items():
-            shape = (rows, 2) if name.endswith("states") else (rows,)
-            object.__setattr__(self, name, _column(name, getattr(self, name), dtype, shape))
-        object.__setattr__(self, "gamma", float(self.gamma))
-        if not 0 <= self.gamma <= 1:
-            raise ValueError(f"gamma must be between 0 and 1, got {self.gamma}")
+        for name, dtype in STEP_COLUMNS.items():
+            attributes[name] = frozen(checked_column(name, attributes[name], dtype, (rows,)))
+        attributes["gamma"] = number_between("gamma", float(self.gamma), 0, 1)
+        if self.observation not in KINDS:
+            raise ValueError(f"observation must be one of {KINDS}, got {self.observation!r}")
         self._check_rows()
+        self._check_policy()
+        states, next_states = (attributes.pop(name) for name in STATE_COLUMNS)
+        if not isinstance(states, PackedRows):
+            states = packed_states(states, next_states, self.episode_ends, self.observation)
+        self._visited: PackedRows  # each episode's T + 1 states
+        attributes["_visited"] = states
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __getattr__(self, name: str) -> Observations:
+            if name not in STATE_COLUMNS:
+                raise AttributeError(f"'Dataset' object has no attribute {name!r}")
+            column = frozen(self.states_at(slice(None), STATE_COLUMNS.index(name)))
+            return vars(self).setdefault(name, column)
 
     def _check_rows(self) -> None:
         ends = self.terminated | self.truncated
-        jumps = self.next_states[:-1] != self.states[1:]
         faults = {
             f"actions must be 0 to {N_ACTIONS - 1}": (self.actions < 0)
             | (self.actions >= N_ACTIONS),
@@ -75,22 +85,35 @@ class Dataset:
             "target_probs must be 0 to 1": (self.target_probs < 0) | (self.target_probs > 1),
             "terminated or truncated must be set on each episode's last row, and only there": ends
             != np.append(np.diff(self.episode_ids) != 0, True),
-            "next_states must equal the following row's states within an episode": ~ends[:-1]
-            & (jumps[:, 0] | jumps[:, 1]),
         }
         for rule, broken in faults.items():
             if broken.any():
                 raise ValueError(f"{rule} (row {broken.argmax()})")
 
+    def _check_policy(self) -> None:
+        if isinstance(self.policy, RecordedPolicy):
+            if self.policy.table.count != len(self) + self.episodes:
+                raise ValueError("the recorded target policy does not match the dataset's states")
+        elif self.observation != "position" and as_policy(self.policy) is not UNIFORM:
+            raise ValueError("a policy is a function of positions, and this dataset holds none")
+
     def __len__(self) -> int:
         return len(self.rewards)
 
     def __repr__(self) -> str:
-        return f"Dataset({len(self)} transitions, {self.episodes} episodes, gamma={self.gamma})"
+        kind = "" if self.observation == "position" else f", observation={self.observation!r}"
+        size = f"{len(self)} transitions, {self.episodes} episodes"
+        return f"Dataset({size}, gamma={self.gamma}{kind})"
 
     def __reduce__(self) -> tuple[Callable[[], Dataset], tuple[()]]:
         # Going through the constructor keeps copies read-only.
-        return partial(Dataset, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+        return partial(Dataset, **self._arguments()), ()
+
+    def _arguments(self) -> dict[str, Any]:
+        """The constructor's arguments, with the states still packed."""
+        names = (*STEP_COLUMNS, "gamma", "policy", "observation")
+        states = dict.fromkeys(STATE_COLUMNS, self._visited)
+        return states | {name: getattr(self, name) for name in names}
 
     @cached_property
     def episode_ends(self) -> Ints:
@@ -121,39 +144,92 @@ class Dataset:
     def on_policy(self) -> bool:
         return bool(np.allclose(self.ratios, 1.0, rtol=0, atol=1e-6))
 
-    def action_probabilities(self, states: States) -> Floats:
-        """(m, 360) the target policy at any (m, 2) states."""
-        if self.policy is None and not np.allclose(self.target_probs, 1 / N_ACTIONS):
-            raise ValueError(
+    @property
+    def state_shape(self) -> tuple[int, ...]:
+        """The shape of one observation."""
+        return self._visited.shape
+
+    def states_at(self, rows: ArrayLike | slice, ahead: ArrayLike = 0) -> Observations:
+        """(m, ...) fresh copies of the states ``ahead`` steps after (m,) ``rows``.
+
+        ``ahead=1`` gives the rows' next states, and ``steps_left`` their episodes' final ones.
+        """
+        return self._visited.take(self._places(rows, ahead))
+
+    def target_probabilities(self, rows: ArrayLike | slice, ahead: ArrayLike = 0) -> Floats:
+        """(m, 360) the target policy at ``states_at(rows, ahead)``."""
+        places = np.ravel(self._places(rows, ahead))
+        if isinstance(self.policy, RecordedPolicy):
+            recorded = self.policy.table.take(places).astype(np.float64)
+            recorded /= recorded.sum(axis=1, keepdims=True)
+            return recorded
+        return self.action_probabilities(self._visited.take(places))
+
+    def action_probabilities(self, states: Observations) -> Floats:
+        """(m, 360) the target policy at any (m, 2) positions. A uniform one takes observations."""
+        if self._policy_is_lost:
+            raise UnsupportedData(
                 "this dataset's target policy is not uniform, and files do not keep policies: "
                 "attach it with dataclasses.replace(data, policy=...)"
             )
         return action_probabilities(as_policy(self.policy), states)
 
+    @cached_property
+    def _policy_is_lost(self) -> bool:
+        return self.policy is None and not np.allclose(self.target_probs, 1 / N_ACTIONS)
+
+    @cached_property
+    def _place_of_row(self) -> Ints:
+        return np.arange(len(self)) + np.repeat(np.arange(self.episodes), self.episode_lengths)
+
+    def _places(self, rows: Any, ahead: ArrayLike) -> Ints:
+        """Where the states ``ahead`` steps after ``rows`` are stored."""
+        places, steps = self._place_of_row[rows], np.asarray(ahead)
+        later: Ints = places + steps
+        if ((steps < 0) | (steps > 1)).any():
+            finals = self._place_of_row[self.episode_ends] + 1
+            if (steps < 0).any() or (later > finals[finals.searchsorted(places)]).any():
+                raise ValueError("ahead must be from 0 to the row's steps_left")
+        return later
+
     def returns(
-        self, signal: ArrayLike | None = None, *, tail: Literal["mean", "zero"] = "mean"
+        self,
+        signal: ArrayLike | None = None,
+        *,
+        tail: Literal["mean", "zero"] = "mean",
+        of: Literal["target", "behavior"] = "target",
+        gamma: float | None = None,
     ) -> Floats:
         """Discounted sums of ``signal``, (n,) or (n, d) and by default the rewards, from each row.
 
-        Truncation cuts a sum short. ``tail="mean"`` fills the rest as if every later step paid the
-        dataset's mean signal and ended at the dataset's rate; ``"zero"`` leaves it out.
+        Truncation cuts a sum short. ``tail="mean"`` fills the rest as if every later step paid that
+        episode's own mean signal, so nothing passes between rooms; ``"zero"`` leaves it out.
+        Off-policy data holds only the behaviour's returns, which ``of="behavior"`` asks for.
         """
         if tail not in ("mean", "zero"):
             raise ValueError(f"tail must be 'mean' or 'zero', got {tail!r}")
+        if of not in ("target", "behavior"):
+            raise ValueError(f"of must be 'target' or 'behavior', got {of!r}")
+        if of == "target" and not self.on_policy:
+            raise UnsupportedData(
+                "this data was gathered under another policy, so its returns are not the target "
+                "policy's: pass of='behavior' for the behaviour policy's returns"
+            )
+        gamma = self.gamma if gamma is None else number_between("gamma", gamma, 0, 1)
         values = self.rewards if signal is None else as_floats(signal)
         if values.ndim not in (1, 2) or len(values) != len(self):
             raise ValueError(f"signal must have {len(self)} rows, got shape {values.shape}")
         columns = np.array(values.reshape(len(self), -1))
-        if tail == "mean" and (cut := self.truncated & ~self.terminated).any():
-            stopping = 1 - self.gamma * (1 - self.terminated.mean())
-            if stopping == 0:
-                raise ValueError("with gamma = 1 and no termination, returns have no finite tail")
-            columns[cut] += self.gamma * columns.mean(axis=0) / stopping
-        carry = np.where(self.terminated | self.truncated, 0.0, self.gamma)
-        accumulate_backwards(columns, carry)
+        ends, lengths = self.episode_ends, self.episode_lengths
+        if tail == "mean" and (cut := ~self.terminated[ends]).any():
+            if gamma == 1:
+                raise ValueError("with gamma = 1 a cut-off return has no finite tail: use 'zero'")
+            means = np.add.reduceat(columns, ends - lengths + 1) / lengths[:, None]
+            columns[ends[cut]] += gamma / (1 - gamma) * means[cut]
+        accumulate_backwards(columns, np.where(self.terminated | self.truncated, 0.0, gamma))
         return columns.reshape(values.shape)
 
-    def pairs(self, rows: ArrayLike, gaps: ArrayLike) -> tuple[States, States, Bools]:
+    def pairs(self, rows: ArrayLike, gaps: ArrayLike) -> tuple[Observations, Observations, Bools]:
         """The states at (m,) ``rows``, those ``gaps`` >= 1 steps later, and which pairs exist.
 
         Where the episode ends first, the later state is its final one and the flag is False.
@@ -162,16 +238,22 @@ class Dataset:
         if (gaps < 1).any():
             raise ValueError("gaps must be at least 1")
         left = self.steps_left[rows]
-        return self.states[rows], self.next_states[rows + np.minimum(gaps, left) - 1], gaps <= left
+        return self.states_at(rows), self.states_at(rows, np.minimum(gaps, left)), gaps <= left
 
     def select(self, episodes: ArrayLike) -> Dataset:
         """The episodes at the given positions (indices or a mask), in their present order."""
         chosen = np.zeros(self.episodes, dtype=bool)
         chosen[np.asarray(episodes)] = True
+        if not chosen.any():
+            raise ValueError("a dataset needs at least one transition")
         rows = np.repeat(chosen, self.episode_lengths)
-        columns: dict[str, Any] = {name: getattr(self, name)[rows] for name in COLUMNS}
-        columns["episode_ids"] = np.repeat(np.flatnonzero(chosen), self.episode_lengths[chosen])
-        return Dataset(**columns, gamma=self.gamma, policy=self.policy)
+        places = np.flatnonzero(np.repeat(chosen, self.episode_lengths + 1))
+        parts = self._arguments() | {name: getattr(self, name)[rows] for name in STEP_COLUMNS}
+        parts |= dict.fromkeys(STATE_COLUMNS, self._visited.select(places))
+        parts["episode_ids"] = np.repeat(np.flatnonzero(chosen), self.episode_lengths[chosen])
+        if isinstance(self.policy, RecordedPolicy):
+            parts["policy"] = RecordedPolicy(self.policy.table.select(places))
+        return Dataset(**parts)
 
     def fold_ids(self, folds: int, seed: int = 0) -> Ints:
         """(n,) each row's fold, when whole episodes are dealt at random into ``folds`` parts."""
@@ -185,38 +267,15 @@ class Dataset:
         dealt = self.fold_ids(folds, seed)[self.episode_ends]
         return [(self.select(dealt != fold), self.select(dealt == fold)) for fold in range(folds)]
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a versioned ``.npz`` file, with no pickle in it."""
-        from .dataset_file import write_npz
-
-        write_npz(self, path)
+        write_npz(self._arguments(), self._place_of_row, path)
 
     @staticmethod
-    def load(path: str | PathLike[str]) -> Dataset:
+    def load(path: FilePath) -> Dataset:
         """Read a file written by :meth:`save`."""
-        from .dataset_file import read_npz
-
-        return read_npz(path)
-
-
-def _column(name: str, values: ArrayLike, dtype: type[np.generic], shape: tuple[int, ...]) -> Any:
-    given = np.asarray(values)
-    if given.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, got dtype {given.dtype}")
-    if given.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}, got {given.shape}")
-    with np.errstate(all="ignore"):
-        column = given.astype(dtype, copy=False)
-    if column.dtype.kind == "f":
-        if not np.isfinite(column).all():
-            raise ValueError(
-                f"{name} is not finite (row {np.argwhere(~np.isfinite(column))[0, 0]})"
-            )
-    elif column is not given and (column != given).any():
-        raise ValueError(
-            f"{name} must hold {column.dtype} values (row {(column != given).argmax()})"
-        )
-    return frozen(column)
+        with naming(path):
+            return Dataset(**read_npz(path))
 
 
 @kernel

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from ..arrays import Floats, States, as_states
+from ..data.csv_export import observation_table
 from ..files import FilePath, naming, read_at_most
 from ..spreadsheet import write_table
 
@@ -25,9 +26,17 @@ _ROUNDING = 0.002  # how far a row may lie from its state, as a share of the sta
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
-def write_states(states: ArrayLike, path: FilePath) -> None:
-    """Write (n, 2) states as a CSV of ``x,y``, with digits that give back each float32."""
-    write_table(pd.DataFrame(as_states(states), columns=["x", "y"]), path)
+def write_states(states: ArrayLike, path: FilePath, observations: ArrayLike | None = None) -> None:
+    """Write (n, 2) states as a CSV of ``x,y``, with digits that give back each float32.
+
+    Their (n, ...) ``observations`` follow as ``obs_0``, ``obs_1`` and so on.
+    """
+    table = pd.DataFrame(as_states(states), columns=["x", "y"])
+    if observations is not None:
+        if len(seen := np.asarray(observations)) != len(table):
+            raise ValueError(f"got {len(seen)} observations for {len(table)} states")
+        table = table.join(observation_table(seen))
+    write_table(table, path)
 
 
 def read_predictions(path: FilePath, states: ArrayLike) -> Floats:

@@ -1,4 +1,4 @@
-"""Packs a layout into the two arrays that the kernels read."""
+"""Grids that list the segments and zones near each cell, for compiled code to read."""
 
 import numpy as np
 import shapely
@@ -17,18 +17,11 @@ def pack(layout: Layout, moves: Floats) -> tuple[Floats, Cells]:
     step = layout.step_length
     low, high = np.array(layout.bounds[:2]) - step, np.array(layout.bounds[2:]) + step
     size = max(step / CELLS_PER_STEP, (high - low).max() / MAX_CELLS_PER_SIDE)
-    columns, rows = np.ceil((high - low) / size).astype(int)
-    centers = low + size * (np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
-    tree = shapely.STRtree(shapely.points(centers))
+    tree, columns = cell_centers(low, high, size)
     # Half a cell's diagonal, and room for float32 rounding, which a layout keeps to step / 1000.
     slack = 0.7072 * size + step / 500
 
-    segments, lines = layout.segments, layout.segment_lines
-    is_point = (segments[:, :2] == segments[:, 2:]).all(axis=1)
-    shapes = np.where(is_point, np.asarray(shapely.points(segments[:, :2])), lines)
-    listed_segments, segment_starts = _cell_lists(
-        tree, shapes, np.full(len(shapes), step / 2 + slack)
-    )
+    listed_segments, segment_starts = segment_lists(layout, tree, step / 2 + slack)
 
     zones = np.array(
         [(*z.center, -(z.radius**2) if z.terminal else z.radius**2, z.reward) for z in layout.zones]
@@ -39,11 +32,27 @@ def pack(layout: Layout, moves: Floats) -> tuple[Floats, Cells]:
     header = np.zeros((FIRST_LIST_ROW, 4))
     header[:GRID_ROW, :2] = moves
     header[GRID_ROW] = (*low, 1 / size, columns)
-    longest = shapely.length(lines).max() + 2 * (step + slack)
+    longest = shapely.length(layout.segment_lines).max() + 2 * (step + slack)
     header[MARGIN_ROW, 0] = 1e-13 * longest**2
-    table = np.concatenate([header, segments[listed_segments], zones[listed_zones]])
+    table = np.concatenate([header, listed_segments, zones[listed_zones]])
     starts = np.stack([segment_starts, zone_starts + len(listed_segments)], axis=1)
     return table, (starts + FIRST_LIST_ROW).astype(np.uint32)
+
+
+def cell_centers(low: Floats, high: Floats, size: float) -> tuple[shapely.STRtree, int]:
+    """The centres of a grid between two (2,) corners, row by row, and the cells in a row."""
+    columns, rows = np.ceil((high - low) / size).astype(int)
+    centers = low + size * (np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
+    return shapely.STRtree(shapely.points(centers)), int(columns)
+
+
+def segment_lists(layout: Layout, centers: shapely.STRtree, reach: float) -> tuple[Floats, Ints]:
+    """(m, 4) the segments within ``reach`` of each centre in turn, and where each list starts."""
+    segments = layout.segments
+    is_point = (segments[:, :2] == segments[:, 2:]).all(axis=1)
+    shapes = np.where(is_point, np.asarray(shapely.points(segments[:, :2])), layout.segment_lines)
+    listed, starts = _cell_lists(centers, shapes, np.full(len(shapes), reach))
+    return segments[listed], starts
 
 
 def _cell_lists(tree: shapely.STRtree, shapes: np.ndarray, reach: Floats) -> tuple[Ints, Ints]:

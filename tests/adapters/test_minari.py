@@ -10,7 +10,7 @@ from minari.data_collector import EpisodeBuffer
 from gym_walls import Drift, GoalSeeking, Layout, Task, Zone
 from gym_walls.adapters import minari as adapter
 from gym_walls.adapters.minari import from_minari, to_minari
-from gym_walls.data.dataset import COLUMNS
+from gym_walls.data.columns import COLUMNS
 
 ENDING = Layout(
     shapely.box(0, 0, 100, 80),

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from gym_walls import Drift, GoalSeeking, Layout, Task, Zone
-from gym_walls.data.dataset import COLUMNS
+from gym_walls.data.columns import COLUMNS
 from gym_walls.world.dynamics import dynamics_of
 
 ENDING = Layout(

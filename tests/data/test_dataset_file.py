@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gym_walls import Dataset, Drift, Task
-from gym_walls.data import dataset_file
-from gym_walls.data.dataset import COLUMNS
+from gym_walls.data.columns import COLUMNS
+from gym_walls.data.csv_export import write_csv
 
 STORED = {
     "states": np.float32([[0.1, 2], [20.1, 2], [7, 8]]),
@@ -67,7 +67,7 @@ def test_a_file_from_another_tool_opens(tmp_path):
 
 
 def test_the_csv_holds_every_value(tmp_path):
-    dataset_file.write_csv(Dataset(**STORED), tmp_path / "data.csv")
+    write_csv(Dataset(**STORED), tmp_path / "data.csv")
     rows = list(csv.DictReader((tmp_path / "data.csv").read_text().splitlines()))
     table = {name: np.array([float(row[name]) for row in rows]) for name in rows[0]}
     columns = {name: table.get(name, table.get(name[:-1])) for name in (*COLUMNS, "gamma")}

@@ -197,6 +197,13 @@ class Layout:
         write_layout(self, path)
 
     @staticmethod
+    def from_json(text: str | bytes) -> Layout:
+        """The layout that a file's text describes."""
+        from .layout_file import layout_from_json
+
+        return layout_from_json(text)
+
+    @staticmethod
     def load(path: str | PathLike[str]) -> Layout:
         """Read a layout file."""
         from .layout_file import read_layout
