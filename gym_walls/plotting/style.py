@@ -3,10 +3,12 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
@@ -37,12 +39,27 @@ class Look:
 
 
 def looks_for(labels: Iterable[str]) -> dict[str, Look]:
-    """A distinct look for each label. Share one result among figures to keep colours steady."""
-    numbered = enumerate(dict.fromkeys(labels))
+    """A colour of its own for each label. Share one result among figures to keep them steady."""
+    unique = list(dict.fromkeys(labels))
+    styles = zip(unique, _distinct_colors(len(unique)), cycle(MARKERS))
     return {
         label: Look(color, marker, DASHES[index // len(COLORS) % len(DASHES)])
-        for (index, label), color, marker in zip(numbered, cycle(COLORS), cycle(MARKERS))
+        for index, (label, color, marker) in enumerate(styles)
     }
+
+
+def _distinct_colors(count: int) -> list[str]:
+    """``COLORS``, and then each time the colour that is furthest from all those so far."""
+    levels = np.linspace(0, 0.9, max(10, int(np.cbrt(2 * count)) + 1))
+    candidates = np.array(list(product(levels, repeat=3)))
+    candidates = candidates[candidates @ (0.3, 0.6, 0.1) < 0.65]  # dark enough on white
+    colors, gaps = list(COLORS[:count]), np.full(len(candidates), np.inf)
+    for index in range(count):
+        if index >= len(COLORS):
+            colors.append(to_hex(tuple(candidates[gaps.argmax()])))
+        # The eye tells greens apart best.
+        gaps = np.minimum(gaps, (candidates - to_rgb(colors[index])) ** 2 @ (3, 4, 2))
+    return colors
 
 
 def wrapped(label: str, width: int) -> str:

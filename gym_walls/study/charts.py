@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..arrays import Floats
+from ..evaluation.quantity import Profile
 from ..plotting.curves import Curve, curves_figure, draw_curves, panel_grid, use_log_scale
 from ..plotting.maps import comparison_figure
 from ..plotting.style import (
@@ -23,10 +24,10 @@ from ..plotting.style import (
     wrapped,
 )
 from .escaping import file_stem, one_line
-from .ranking import Setting, by_label, by_setting, finished, summary
+from .ranking import Setting, by_label, by_setting, finished, flags_of, summary
 from .results import Study
 from .statistics import bootstrap_band
-from .tables import marked
+from .tables import marked, outdated
 
 MAX_MAPPED_METHODS = 15
 BANDS = "Lines are means over seeds, and bands are 95% intervals."
@@ -45,6 +46,7 @@ class Charts:
 
     def __init__(self, study: Study) -> None:
         self.study = study
+        self.error = study.quantity.error
         self.ranking = summary(study.table)
         self.settings = dict(by_setting(study.table))
         self.names = {label: _name(label, runs) for label, runs in by_label(study.table).items()}
@@ -59,19 +61,8 @@ class Charts:
         yield from self._data_size()
         yield from self._learning()
         yield from self._maps()
-        yield from self._profile(
-            "leakage",
-            ("leakage_depth", "depth into the room"),
-            ("leakage_profile", "share of the jump"),
-            "The share of the jump in value at a wall that an estimate carries into the rooms, by "
-            "depth. A curve that stays high far from the wall is leakage propagation.",
-        )
-        yield from self._profile(
-            "wall-distance",
-            ("wall_distance", "distance from the nearest wall"),
-            ("wall_msve", "MSVE"),
-            "The squared error against distance from the nearest wall.",
-        )
+        for profile in self.study.quantity.profiles:
+            yield from self._profile(profile)
 
     def _title(self, setting: Setting) -> str:
         return setting.task if self.one_size else f"{setting.task}, {setting.data} steps"
@@ -88,14 +79,14 @@ class Charts:
                     ax.text(0.02, row, "no score", transform=where, color=MUTED, va="center")
                     continue
                 color = self.looks[self.names[method["label"]]].color
-                seeds = scores[method["label"]]["msve"]
+                seeds = scores[method["label"]][self.error.name]
                 heights = row + np.linspace(-0.2, 0.2, len(seeds) + 2)[1:-1]
                 ax.plot(seeds, heights, ".", color=color, alpha=0.4, markeredgewidth=0)
                 ax.plot([method["low"], method["high"]], [row, row], color=color, linewidth=2)
                 ax.plot(method["median"], row, "|", color=INK, markersize=11)
                 ax.plot(method["mean"], row, "o", color=color, markeredgecolor="white")
             use_log_scale(ax, "x")
-            style_axes(ax, "MSVE")
+            style_axes(ax, self.error.title)
             names = [wrapped(self.names[label], 26) for label in methods["label"]]
             ax.set_yticks(range(len(names)), names, **PLAIN_TEXT)
             ax.set_ylim(len(names) - 0.5, -0.5)
@@ -127,17 +118,18 @@ class Charts:
             }
         xlabel = {"episodes": "episodes", "episode_length": "steps per episode"}[varied[-1]]
         figure = curves_figure(
-            panels, xlabel=xlabel, ylabel="MSVE", log_x=True, log_y=True, looks=self.looks
+            panels, xlabel=xlabel, ylabel=self.error.title, log_x=True, log_y=True, looks=self.looks
         )
         sizes = ranking[varied[-1]].unique()
         for ax in figure.axes if len(sizes) <= 6 else ():
             ax.set_xticks(sizes)
             ax.set_xticks([], minor=True)
-        yield Chart("data-size", "data-size", f"MSVE against the amount of data. {BANDS}", figure)
+        caption = f"{self.error.title} against the amount of data. {BANDS}"
+        yield Chart("data-size", "data-size", caption, figure)
 
     def _learning(self) -> Iterator[Chart]:
         curves = {
-            run: points.groupby("updates")["msve"].last()
+            run: points.groupby("updates")[self.error.name].last()
             for run, points in self.study.curves.groupby("run")
         }
         settings = {s: rows for s, rows in self.settings.items() if rows["run"].isin(curves).any()}
@@ -150,17 +142,18 @@ class Charts:
             use_log_scale(ax, "y")
             # A run on its way to infinity would flatten all the others.
             kept = [curves[run].max() for run in finished(rows)["run"] if run in curves]
-            ceiling = 10 * max([*kept, *finished(rows)["msve"]], default=np.inf)
+            ceiling = 10 * max([*kept, *finished(rows)[self.error.name]], default=np.inf)
             floor = 0.7 * ax.dataLim.y0
             if floor < ceiling < ax.get_ylim()[1]:
                 ax.set_ylim(floor, ceiling)
-            style_axes(ax, "updates", "MSVE")
+            style_axes(ax, "updates", self.error.title)
             ax.locator_params(axis="x", nbins=5)
             set_title(ax, self._title(setting))
         add_legend(figure, self.looks)
         caption = (
-            f"MSVE against updates. {BANDS} A level dotted line is the final mean of a method with "
-            "no checkpoints. A thin line is a single run; a cross ends one that was lost."
+            f"{self.error.title} against updates. {BANDS} A level dotted line is the final mean of "
+            "a method with no checkpoints. A thin line is a single run; a cross ends one that was "
+            "lost."
         )
         yield Chart("learning", "learning-curves", caption, figure)
 
@@ -179,7 +172,7 @@ class Charts:
                 draw_curves(ax, {name: Curve(shared.index, *band)}, self.looks)
                 alone = [run for run in alone if run not in set(ok["run"])]
         elif len(ok):
-            ax.axhline(ok["msve"].mean(), color=color, linestyle=":", linewidth=1.4)
+            ax.axhline(ok[self.error.name].mean(), color=color, linestyle=":", linewidth=1.4)
         for run in alone:
             points = curves[run][np.isfinite(curves[run])]
             ax.plot(points.index, points.to_numpy(), color=color, linewidth=0.7, alpha=0.7)
@@ -190,16 +183,18 @@ class Charts:
         for index, (name, task) in enumerate(self.study.tasks.items(), start=1):
             scored = {s: finished(rows) for s, rows in self.settings.items() if s.task == name}
             setting = max(scored, key=lambda s: (len(scored[s]) > 0, s.episodes * s.episode_length))
-            if scored[setting].empty:
+            if scored[setting].empty or task.values.ndim != 1:
                 continue
             seed = scored[setting].groupby("seed").size().idxmax()
             on_seed = scored[setting][scored[setting]["seed"] == seed]
-            runs = on_seed.nsmallest(MAX_MAPPED_METHODS, "msve").sort_index()
+            runs = on_seed.nsmallest(MAX_MAPPED_METHODS, self.error.name).sort_index()
             predictions = {
                 self.names[label]: np.asarray(self.study.predictions(run))
                 for label, run in zip(runs["label"], runs["run"], strict=True)
             }
-            figure = comparison_figure(task.layout, task.states, task.values, predictions)
+            figure = comparison_figure(
+                task.layout, task.states, task.values, predictions, weights=task.weights
+            )
             figure.suptitle(one_line(name), color=INK, fontweight="bold", **PLAIN_TEXT)
             caption = f"{name}: methods on the same dataset (seed {seed}, {setting.data} steps)."
             if len(runs) < len(on_seed):
@@ -208,30 +203,31 @@ class Charts:
                 caption += f" With no score on it: {', '.join(missing)}."
             yield Chart("maps", f"maps-{index}-{file_stem(name)}".rstrip("-"), caption, figure)
 
-    def _profile(
-        self, name: str, x: tuple[str, str], y: tuple[str, str], caption: str
-    ) -> Iterator[Chart]:
-        """A chart of one of ``Score``'s profiles; ``x`` and ``y`` are (field, axis label)."""
+    def _profile(self, profile: Profile) -> Iterator[Chart]:
         panels: dict[str, dict[str, Curve]] = {}
         for setting, rows in self.settings.items():
             for label, runs in by_label(finished(rows)).items():
-                profiles = [self.study.profiles(run) for run in runs["run"]]
-                if distances := profiles[0][x[0]]:
-                    values: Floats = np.array([profile[y[0]] for profile in profiles])
-                    band = bootstrap_band(values, nonnegative=y[1] == "MSVE")
-                    curves = panels.setdefault(self._title(setting), {})
-                    curves[self.names[label]] = Curve(distances, *band)
-        if panels:
-            figure = curves_figure(
-                panels, xlabel=x[1], ylabel=y[1], log_y=y[1] == "MSVE", looks=self.looks
-            )
-            if y[1] != "MSVE":
-                for ax in figure.axes:
-                    ax.axhline(0, color=MUTED, linewidth=0.8, zorder=1)
-            yield Chart("leakage", name, f"{caption} {BANDS}", figure)
+                stored = [self.study.profiles(run) for run in runs["run"]]
+                if x := stored[0].get(profile.x):
+                    values: Floats = np.array([arrays[profile.y] for arrays in stored])
+                    band = bootstrap_band(values, nonnegative=profile.nonnegative)
+                    panels.setdefault(self._title(setting), {})[self.names[label]] = Curve(x, *band)
+        if not panels:
+            return
+        earlier = outdated(self.study.quantity, self.study.revisions).get(profile.metric or "")
+        figure = curves_figure(
+            panels,
+            xlabel=profile.x_label,
+            ylabel=profile.y_label + (" (another definition)" if earlier else ""),
+            log_y=profile.nonnegative,
+            looks=self.looks,
+        )
+        for ax in () if profile.nonnegative else figure.axes:
+            ax.axhline(0, color=MUTED, linewidth=0.8, zorder=1)
+        yield Chart("profiles", profile.name, f"{earlier or profile.caption} {BANDS}", figure)
 
 
 def _name(label: str, runs: pd.DataFrame) -> str:
     """A method's name in figures, which have to make sense away from the page."""
     lost = " (lost runs)" if (runs["status"] != "ok").any() else ""
-    return marked(one_line(label), bool(runs["privileged"].any())) + lost
+    return marked(one_line(label), flags_of(runs)) + lost

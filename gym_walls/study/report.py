@@ -1,8 +1,10 @@
 """One self-contained page that compares a study's methods, with its tables and figures as files."""
 
 import json
+import warnings
 from base64 import b64encode
 from collections import defaultdict
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,26 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from ..files import replacing
 from ..progress import track
 from .charts import Chart, Charts
 from .ranking import STATUSES, by_label, by_setting, paired_differences
 from .results import Study
-from .statistics import FEW_SEEDS, MIN_SEEDS_TO_TELL
-from .tables import interval, latex_table, markdown_table, marked, method_cells, notes_for, number
+from .statistics import MIN_SEEDS_TO_TELL
+from .tables import (
+    columns_for,
+    headlines,
+    interval,
+    latex_table,
+    markdown_table,
+    marked,
+    method_cells,
+    notes_for,
+    number,
+    outdated,
+    task_scores,
+    world_options,
+)
 
 PAGE = "report.html"
 FIGURES = "figures"
@@ -24,44 +40,61 @@ FIGURES = "figures"
 def write_report(folder: str | PathLike[str]) -> Path:
     """Write ``report.html``, ``table.md``, ``table.tex`` and ``figures/`` in a study's folder.
 
-    Returns the page's path. Everything comes from the stored results: nothing is run again.
+    Returns the page's path. Everything comes from the stored results: nothing is run again. A file
+    that cannot be written gets a warning, and the others are still written.
     """
     study = Study.load(folder)
-    (study.folder / "table.md").write_text(markdown_table(study.table), encoding="utf-8")
-    (study.folder / "table.tex").write_text(latex_table(study.table), encoding="utf-8")
+    _write(study.folder / "table.md", markdown_table(study.table).encode())
+    _write(study.folder / "table.tex", latex_table(study.table).encode())
 
     charts = Charts(study)
-    (study.folder / FIGURES).mkdir(exist_ok=True)
     pictures = defaultdict(list)
     for chart in track(charts, "Drawing figures"):
         pictures[chart.section].append(_save(chart, study.folder / FIGURES))
 
-    page = study.folder / PAGE
-    page.write_text(_render(study, charts.ranking, pictures), encoding="utf-8")
-    return page
+    _write(study.folder / PAGE, _render(study, charts.ranking, pictures).encode())
+    return study.folder / PAGE
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        with replacing(path) as stream:
+            stream.write(content)
+    except OSError as error:
+        warnings.warn(
+            f"{path} was not updated ({error.strerror}): close any program that has it open, then "
+            "rebuild it with `gym-walls report`",
+            stacklevel=1,
+        )
 
 
 def _save(chart: Chart, folder: Path) -> dict[str, Any]:
     """Write a chart as PNG and PDF, and return what the page needs to show it."""
-    png = folder / f"{chart.name}.png"
-    chart.figure.savefig(png, dpi=150)
+    png, pdf = BytesIO(), BytesIO()
+    chart.figure.savefig(png, format="png", dpi=150)
     chart.figure.set_layout_engine("none")  # laying out again would double the time
-    chart.figure.savefig(png.with_suffix(".pdf"), dpi=200, metadata={"CreationDate": None})
+    chart.figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+    _write(folder / f"{chart.name}.png", png.getvalue())
+    _write(folder / f"{chart.name}.pdf", pdf.getvalue())
     return {
         "name": chart.name,
         "caption": chart.caption,
         "width": round(100 * chart.figure.get_figwidth()),
-        "png": b64encode(png.read_bytes()).decode("ascii"),
+        "png": b64encode(png.getvalue()).decode("ascii"),
     }
 
 
 def _render(study: Study, ranking: pd.DataFrame, pictures: dict[str, list[dict[str, Any]]]) -> str:
-    table = study.table
+    table, quantity = study.table, study.quantity
     pairs = dict(by_setting(paired_differences(table)))
     settings = [
         {
             "setting": setting,
-            "methods": [row | {"cells": method_cells(row)} for row in rows.to_dict("records")],
+            "methods": [
+                row | {"cells": method_cells(row, quantity)} for row in rows.to_dict("records")
+            ],
+            "world": world_options(study.tasks[setting.task].world),
+            "task_scores": task_scores(quantity, rows),
             "pairs": pairs[setting].to_dict("records") if setting in pairs else [],
         }
         for setting, rows in by_setting(ranking)
@@ -81,14 +114,13 @@ def _render(study: Study, ranking: pd.DataFrame, pictures: dict[str, list[dict[s
         settings=settings,
         counts={status: int((table["status"] == status).sum()) for status in STATUSES},
         methods=len(by_label(table)),
-        names={
-            row["label"]: marked(row["label"], row["privileged"])
-            for row in ranking.to_dict("records")
-        },
-        oracle_error=table["oracle_error"].max(),
+        names={row["label"]: marked(row["label"], row) for row in ranking.to_dict("records")},
+        error=quantity.error,
+        columns=columns_for(quantity, ranking),
+        outdated=outdated(quantity, study.revisions),
+        headlines=headlines(table),
         tasks=len(study.tasks),
         seeds=table["seed"].nunique(),
-        few_seeds=FEW_SEEDS,
         min_seeds=MIN_SEEDS_TO_TELL,
         notes=notes_for(table, ranking),
         lost=lost["seed"].agg(list).reset_index().to_dict("records"),

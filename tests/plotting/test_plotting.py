@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import shapely
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
+from scipy.spatial.distance import pdist
 from scipy.stats import qmc
 
 from gym_walls.evaluation.task import Task
 from gym_walls.plotting.curves import Curve, curves_figure
 from gym_walls.plotting.maps import comparison_figure, draw_layout, draw_trajectories
 from gym_walls.plotting.raster import Raster
-from gym_walls.plotting.style import new_figure
+from gym_walls.plotting.style import looks_for, new_figure
 from gym_walls.world.layouts.layout import Layout, Zone
 
 ARENA = shapely.box(0, 0, 400, 300)
@@ -119,3 +121,10 @@ def test_a_log_axis_never_hides_a_zero():
 def test_pyplot_is_never_loaded():
     code = "import sys, gym_walls.study.report; sys.exit('matplotlib.pyplot' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("count", "least_gap"), [(16, 0.2), (3000, 0)])
+def test_no_two_methods_share_a_colour(count, least_gap):
+    looks = looks_for(map(str, range(count)))
+    assert len(looks) == count
+    assert pdist([to_rgb(look.color) for look in looks.values()]).min() > least_gap

@@ -1,6 +1,7 @@
 import os
 import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,6 +95,27 @@ def test_one_seed_of_a_perfect_and_a_wild_method_still_reports(task, tmp_path):
     }
     page = write_report(run_study(evaluators, task, tmp_path, seeds=1).folder)
     assert "cannot be told apart (too few seeds)" in page.read_text(encoding="utf-8")
+
+
+def test_files_that_cannot_be_written_do_not_cost_the_others(task, tmp_path):
+    run_study({"flat": lambda data, seed: lambda states: states[:, 0] * 0}, task, tmp_path, seeds=1)
+    for name in ("table.md", "figures/ranking.png"):
+        (tmp_path / name).mkdir(parents=True)
+    with pytest.warns(UserWarning, match="was not updated") as caught:
+        page = write_report(tmp_path)
+    assert len(caught) == 2
+    assert 'id="figure-ranking"' in page.read_text(encoding="utf-8")
+    assert (tmp_path / "table.tex").is_file() and (tmp_path / "figures/ranking.pdf").is_file()
+
+
+def test_a_format_1_study_keeps_its_leakage_and_says_that_it_is_not_todays(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored/results-v1", tmp_path / "old")
+    write_report(folder)
+    leakage = Study.load(folder).table.groupby(["task", "label"])["leakage"].mean().dropna()
+    for name in ("report.html", "table.md", "table.tex"):
+        text = (folder / name).read_text(encoding="utf-8")
+        assert "Leakage was defined differently" in text
+        assert f"{leakage.iloc[0]:z.3f}" in text and "Sampling error" not in text
 
 
 def test_a_study_with_no_score_reports_why(task, tmp_path):

@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gym_walls.study.statistics import bootstrap_band, bootstrap_interval, paired_difference
+from gym_walls.study.statistics import (
+    bootstrap_band,
+    bootstrap_interval,
+    paired_difference,
+    paired_ratio,
+)
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5, 10, 20])
@@ -64,12 +69,45 @@ def test_even_a_wide_gap_takes_six_seeds(seeds):
     assert verdict == ("a is better" if seeds == 6 else "cannot be told apart (too few seeds)")
 
 
-def test_the_p_value_is_scipys():
-    a, b = np.random.default_rng(4).lognormal(size=(2, 9))
-    expected = stats.permutation_test((a - b,), np.mean, permutation_type="samples").pvalue
-    assert paired_difference(a, b).p_value == pytest.approx(expected)
+def test_the_p_value_counts_the_sign_patterns_that_are_as_extreme():
+    # Of 2⁶ patterns, only these signs, all positive ones and their opposites give a sum so large.
+    assert paired_difference([-1, 2, 3, 4, 5, 6], np.zeros(6)).p_value == 4 / 64
 
 
-def test_equal_methods_are_seldom_told_apart():
-    trials = np.random.default_rng(5).lognormal(size=(200, 2, 8))
-    assert np.mean([paired_difference(a, b).distinguishable for a, b in trials]) <= 0.06
+@pytest.mark.parametrize("seeds", [6, 7, 9])
+def test_a_ratios_interval_ends_where_the_test_starts_to_reject(seeds):
+    a, b = np.random.default_rng(seeds).lognormal(size=(2, seeds))
+    found = paired_ratio(a, b)
+    assert found.mean == pytest.approx(stats.gmean(a / b))
+    for end, outwards in ((found.low, 0.9999), (found.high, 1.0001)):
+        assert paired_ratio(a, b * end * outwards).p_value <= 0.05
+        assert paired_ratio(a, b * end / outwards).p_value > 0.05
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seeds", [6, 10, 20])
+@pytest.mark.parametrize("outlier", [1, 1e60])
+def test_a_900_fold_gap_on_every_seed_is_told_apart_however_skewed(seeds, outlier):
+    small = np.random.default_rng(6).lognormal(0, 2, seeds)
+    large = 900 * small * np.append(np.ones(seeds - 1), outlier)
+    assert paired_ratio(large, small).verdict("a", "b") == "b is better"
+    assert paired_difference(900 * small, small).verdict("a", "b") == "b is better"
+    assert paired_ratio(large, small).low == pytest.approx(900)
+
+
+@pytest.mark.filterwarnings("error")
+def test_errors_of_zero_are_compared_too():
+    zeros, some = np.zeros(8), np.arange(1.0, 9)
+    assert paired_ratio(zeros, some).verdict("a", "b") == "a is better"
+    assert paired_ratio(some, zeros).verdict("a", "b") == "b is better"
+    assert (paired_ratio(zeros, zeros).mean, paired_ratio(zeros, zeros).p_value) == (1, 1)
+    # One perfect seed does not outweigh seven worse ones.
+    assert not paired_ratio(np.append(2 * some[:-1], 0), some).distinguishable
+    with pytest.raises(ValueError, match="negative"):
+        paired_ratio(-some, some)
+
+
+def test_one_outlier_cannot_make_an_interval_absurd():
+    values = [1, 1.01, 1.02, 1.03, 1.04, 10]
+    found, student = bootstrap_interval(values), stats.ttest_1samp(values, 0).confidence_interval()
+    assert found.high - found.mean == pytest.approx(3 * (student.high - found.mean))

@@ -7,9 +7,18 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from gym_walls.evaluation import quantities
+from gym_walls.evaluation.quantity import Metric, Quantity
 from gym_walls.study.escaping import escape_latex, file_stem
 from gym_walls.study.ranking import paired_differences
-from gym_walls.study.tables import latex_table, markdown_table, number, summary, terminal_table
+from gym_walls.study.tables import (
+    headlines,
+    latex_table,
+    markdown_table,
+    number,
+    summary,
+    terminal_table,
+)
 
 ODD = r"[/red]<b>a_b</b> | *$x^$* `c` &amp; \d :smile:"
 
@@ -91,10 +100,59 @@ def test_the_baselines_fit_a_terminal_of_80_columns():
 def test_differences_pair_by_seed_and_say_what_is_missing(table):
     pairs = paired_differences(table.sample(frac=1, random_state=0)).set_index(["first", "second"])
     assert pairs.loc[("mc", "td"), "mean"] == -11
-    assert pairs.loc[("mc", "td"), "high"] < -7
+    assert pairs.loc[("mc", "td"), "high"] < -6
+    products = table.groupby("label")["msve"].prod()
+    assert pairs.loc[("mc", "td"), "ratio"] ** 8 == pytest.approx(products["mc"] / products["td"])
     assert pairs.loc[("mc", "td"), "verdict"] == "mc is better"
     assert "6 of 8 seeds" in pairs.loc[("mc", "fragile"), "verdict"]
     assert pairs.loc[("mc", "broken"), "verdict"] == "no seed that both finished"
+
+
+def test_a_verdict_against_the_ranking_says_so():
+    table = pd.concat([runs("steady", [10] * 20), runs("risky", [1] * 19 + [500])])
+    (pair,) = paired_differences(table).to_dict("records")
+    assert (pair["first"], pair["mean"]) == ("steady", pytest.approx(10 - 519 / 20))
+    assert pair["verdict"] == "risky is better on a typical seed, but steady's mean is lower"
+
+
+def test_headlines_give_tds_error_over_mcs_where_both_ran():
+    errors = np.array([1.0, 2, 4, 8, 16, 900])
+    parts = [
+        *(runs("mc", errors), runs("td", errors * [2, 2, 2, 8, 8, 8])),
+        *(runs("mc", errors, task="b"), runs("td", errors * ([0.5, 2] * 3), task="b")),
+        *(runs("mc", [1], task="c"), runs("td", [None], task="c"), runs("td", errors, task="d")),
+    ]
+    assert headlines(pd.concat(parts)) == [
+        "On s-shape, TD's MSVE is 4.00 times MC's (95% interval 2.00 to 8.00): MC is better.",
+        "On b, TD's MSVE is 1.00 times MC's (95% interval 0.500 to 2.00): they cannot be told "
+        "apart.",
+    ]
+
+
+@pytest.mark.parametrize("render", [in_terminal, markdown_table, latex_table])
+def test_every_format_shows_assumptions_worlds_and_earlier_definitions(render):
+    model = runs("model", [1, 2]).assign(assumes_world=True, least_msve=0.75, leakage=0.25)
+    table = pd.concat([model, runs("older", [3, 4], task="u-shape")])
+    assert "defined differently" not in render(table)
+    table.attrs = {"revisions": {"leakage": 1}, "worlds": {"s-shape": {"observation": "rays"}}}
+    text = " ".join(render(table).split())
+    assert "model (assumes world)" in text and "older (" not in text
+    assert "s-shape: observation = rays, Least MSVE 0.750." in text
+    assert "Leakage was defined differently" in text and "u-shape:" not in text
+
+
+def test_another_quantity_needs_no_change_here(monkeypatch):
+    error, extra = Metric("gap", "Gap", ""), Metric("width", "Width", "", 1, in_brief=True)
+    monkeypatch.setitem(
+        quantities.QUANTITIES, "other", Quantity("other", error, (extra,), (), None)
+    )
+    plain = pd.concat([runs("td", [4, 8]), runs("mc", [1, 2])])
+    table = plain.rename(columns={"msve": "gap"}).assign(quantity="other", width=7)
+    assert "| Gap | 95% interval | Median | Width |" in markdown_table(table)
+    assert "| 1.50 | 7.0 |" in markdown_table(table)
+    assert "TD's Gap is 4.00 times" in headlines(table)[0]
+    with pytest.raises(ValueError, match="mixes quantities"):
+        summary(pd.concat([table, plain.assign(task="b")]))
 
 
 def test_a_large_sweep_is_compared_with_the_best_and_with_neighbours():
