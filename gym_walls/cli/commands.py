@@ -190,9 +190,10 @@ def collect(
 ) -> None:
     """Write the dataset that evaluators see, as .npz, CSV or Minari."""
     with _plain_errors():
-        from ..data.dataset_file import write_csv, write_npz
+        from ..data.csv_export import write_csv
+        from ..data.dataset import Dataset
 
-        writers = {".npz": write_npz, ".csv": write_csv}
+        writers = {".npz": Dataset.save, ".csv": write_csv}
         if out.suffix.lower() not in writers if out else minari is None:
             raise ValueError("give --out FILE.npz, --out FILE.csv or --minari ID")
         problem = _task(task, gamma, _policy(policy))

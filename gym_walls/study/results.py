@@ -18,7 +18,6 @@ from ..evaluation.quantities import quantity_named
 from ..evaluation.quantity import Quantity
 from ..files import FilePath
 from ..world.layouts.layout import Layout
-from ..world.layouts.layout_file import layout_from_json
 
 FORMAT_VERSION = 2
 DATABASE = "study.sqlite"
@@ -85,7 +84,10 @@ class Study:
             if not record["tuning"]
         ]
         types = {"run": int, "updates": int, quantity.error.name: float}
-        tasks = query(folder, "SELECT * FROM tasks ORDER BY rowid")
+        rows = query(folder, "SELECT * FROM tasks ORDER BY rowid")
+        tasks = {label: _stored_task(*columns) for label, *columns in rows}
+        worlds = {label: task.world for label, task in tasks.items()}
+        table.attrs = {"revisions": header["revisions"], "worlds": worlds}  # for printed tables
         return cls(
             folder=folder,
             format=header["format"],
@@ -97,7 +99,7 @@ class Study:
             curves=pd.DataFrame(points, columns=list(types)).astype(types),
             settings=header["settings"],
             versions=header["versions"],
-            tasks={label: _stored_task(*columns) for label, *columns in tasks},
+            tasks=tasks,
         )
 
     def __repr__(self) -> str:
@@ -162,7 +164,7 @@ def _stored_task(
     points = np.frombuffer(states, "<f4").reshape(-1, 2)
     truth = np.frombuffer(values, "<f8").reshape(json.loads(shape))
     shares = np.frombuffer(weights, "<f8") if weights else np.full(len(points), 1 / len(points))
-    return StoredTask(layout_from_json(layout), gamma, points, truth, shares, json.loads(world))
+    return StoredTask(Layout.from_json(layout), gamma, points, truth, shares, json.loads(world))
 
 
 def _tabulate(
