@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -13,8 +12,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from gym_walls.arrays import Floats, as_states
+from gym_walls.checks import number_between
 from gym_walls.data.dataset import Dataset
-from gym_walls.evaluation.contracts import Encode
+from gym_walls.evaluation.contracts import Encode, require_positions
 from gym_walls.world.layouts.layout import Layout
 
 from .floor_graph import FloorGraph
@@ -38,10 +38,11 @@ class OracleEmbedding:
     alpha: float = 1.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.alpha, Real) or not 0 <= self.alpha <= 1:
-            raise ValueError(f"alpha must be between 0 and 1, got {self.alpha!r}")
+        number_between("alpha", self.alpha, 0, 1)
 
     def __call__(self, data: Dataset | None = None, seed: int = 0, *, layout: Layout) -> Encode:
+        if data is not None:
+            require_positions(data, "the oracle embedding")
         return partial(_unfolding(layout).encode, alpha=self.alpha)
 
 

@@ -11,7 +11,7 @@ LEAST_STOPPING = 1e-9  # stands in for 1 − γ when γ = 1, and makes the gaps 
 def draw_gaps(
     steps_left: Ints, longest: int, discount: float, rng: np.random.Generator, count: int
 ) -> tuple[Ints, Ints]:
-    """(count,) rows and gaps. Each pair within an episode has a chance in proportion to
+    """(count,) rows and gaps. Each pair within an episode has a probability in proportion to
     ``discount ** gap``, so none runs past an episode's end and none is cut short to fit.
     """
     rows, gaps = np.zeros(0, np.int64), np.zeros(0, np.int64)
@@ -25,7 +25,7 @@ def draw_gaps(
     return rows[:count], gaps[:count]
 
 
-def gap_chances(data: Dataset, discount: float) -> Floats:
+def gap_probabilities(data: Dataset, discount: float) -> Floats:
     """(longest episode,) how often :func:`draw_gaps` gives the gaps 1, 2, ..."""
     episodes_reaching = np.bincount(data.episode_lengths)[:0:-1].cumsum()
     pairs = episodes_reaching.cumsum()[::-1]

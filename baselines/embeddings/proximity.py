@@ -11,7 +11,7 @@ from gym_walls.arrays import Ints
 from gym_walls.data.dataset import Dataset
 
 from ..training import Batch, Columns, EmbeddingTrainer, Model, Network, Parts, Run
-from .pairs import draw_gaps, gap_chances, rows_elsewhere
+from .pairs import draw_gaps, gap_probabilities, rows_elsewhere
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,7 @@ class TimeProximity(EmbeddingTrainer):
 
     name: ClassVar[str] = "proximity"
 
+    widen_to: int = 16
     bins: int = 16
     cross_share: float = 0.5
     classifier: Literal["distance", "mlp"] = "distance"
@@ -43,15 +44,15 @@ class TimeProximity(EmbeddingTrainer):
         The edges are quantiles of the gaps that fit in this dataset's episodes. With long episodes
         they are ln(1 − k / bins) / ln γ; with short ones that formula would leave bins empty.
         """
-        chances = gap_chances(data, data.gamma)
-        middles = chances.cumsum() - chances / 2
+        probabilities = gap_probabilities(data, data.gamma)
+        middles = probabilities.cumsum() - probabilities / 2
         return np.asarray(np.minimum(middles * self.bins, self.bins - 1), np.int64)
 
     def initialize(self, inputs: int, rng: np.random.Generator) -> Parts:
         parts = super().initialize(inputs, rng)
         if self.classifier == "mlp":
             sizes = (*self.classifier_layers, self.bins)
-            return parts | {"head": Network.random(2 * self.embedding_layers[-1], sizes, rng)}
+            return parts | {"head": Network.random(2 * self.feature_count(inputs), sizes, rng)}
         # Diffusion for a time t spreads a walker with log density −distance² / t − ln t.
         times = -np.log1p(-(np.arange(self.bins) + 0.5) / self.bins)
         return parts | {"log_times": np.log(times), "offsets": np.zeros(self.bins)}

@@ -15,6 +15,7 @@ class RandomEncoder(EmbeddingTrainer):
     name: ClassVar[str] = "random"
 
     updates: int = field(default=0, init=False)
+    widen_to: int = 16
 
     def loss(self, model: Model, batch: Batch) -> Tensor:
         """Never minimised: there are no updates."""

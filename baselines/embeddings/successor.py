@@ -1,28 +1,31 @@
-"""Successor features of (x, y): where a walker from each state will be, on discounted average."""
+"""Successor features: what the agent will observe from each state on, on discounted average."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-import numpy as np
 from torch import Tensor
 
-from gym_walls.arrays import Floats
+from gym_walls.arrays import Bools, Floats, as_floats
 from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import UnsupportedData
 
+from ..observations import Visits, flat
 from ..training import Batch, Columns, EmbeddingTrainer, Model
+from ..training.inputs import fit_inputs
 
 
 @dataclass(frozen=True, kw_only=True)
 class SuccessorFeatures(EmbeddingTrainer):
-    """Regress ψ(s) = (1 − γ) E[Σ γᵗ φ(sₜ)], where φ is the standardised position.
+    """Regress ψ(s) = (1 − γ) E[Σ γᵗ φ(sₜ)], where φ is the standardised observation.
 
-    ``targets="mc"`` never bootstraps. Steps after an episode's end count as the dataset's mean
-    position, where φ is 0. ``"td"`` bootstraps from ψ(s'), and so can itself leak through walls.
+    One of more than ``widen_to`` numbers is reduced to that many principal components.
+    ``targets="mc"`` never bootstraps: after an episode's end, the agent counts as staying in its
+    final state. ``"td"`` bootstraps from ψ(s'), and so can itself leak through walls.
     """
 
     name: ClassVar[str] = "successor"
 
+    widen_to: int = 16
     targets: Literal["mc", "td"] = "mc"
 
     def __post_init__(self) -> None:
@@ -35,12 +38,15 @@ class SuccessorFeatures(EmbeddingTrainer):
 
     def columns(self, data: Dataset) -> Columns:
         if data.gamma == 1:
-            raise UnsupportedData("a discounted average position needs gamma below 1")
-        spread = data.states.std(axis=0, dtype=np.float64)
-        spread[spread == 0] = 1
+            raise UnsupportedData("a discounted average needs gamma below 1")
+        visits = Visits(data)
+        count = self.feature_count(min(visits.size, self.components or visits.size))
+        features, table = fit_inputs(visits, None, "standard", count)
+        visited = as_floats(features(visits) if table is None else table)
         if self.targets == "mc":
-            return {"known": future_offsets(data) / spread}
-        return {"known": _step_offsets(data) / spread, "discounts": data.gamma * ~data.terminated}
+            return {"known": future_means(data, visited)}
+        known = _terms(data, visited, final=data.terminated)
+        return {"known": known, "discounts": data.gamma * ~data.terminated}
 
     def loss(self, model: Model, batch: Batch) -> Tensor:
         target = batch.known
@@ -50,11 +56,19 @@ class SuccessorFeatures(EmbeddingTrainer):
         return (error**2).sum(dim=1)
 
 
-def future_offsets(data: Dataset) -> Floats:
-    """(n, 2) each row's discounted average position from there on, less the mean position."""
-    return data.returns(_step_offsets(data), tail="zero")
+def future_means(data: Dataset, visited: Floats | None = None) -> Floats:
+    """(n, d) the discounted mean of some features, from each row on.
+
+    ``visited``, (visits, d), holds them in the order of :class:`Visits`, and is by default the
+    observations themselves.
+    """
+    if visited is None:
+        visited = as_floats(flat(Visits(data)[:]))
+    terms = _terms(data, visited, final=data.terminated | data.truncated)
+    return data.returns(terms, tail="zero", of="behavior")
 
 
-def _step_offsets(data: Dataset) -> Floats:
-    offsets: Floats = data.states - data.states.mean(axis=0, dtype=np.float64)
-    return (1 - data.gamma) * offsets
+def _terms(data: Dataset, visited: Floats, final: Bools) -> Floats:
+    """(n, d) each row's term of the mean. A ``final`` row's includes staying in its next state."""
+    visits = Visits(data).of_row
+    return (1 - data.gamma) * visited[visits] + data.gamma * final[:, None] * visited[visits + 1]

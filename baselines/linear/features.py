@@ -10,6 +10,8 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from gym_walls.arrays import Floats, Ints, States, as_floats
+from gym_walls.checks import number_between
+from gym_walls.evaluation.contracts import UnsupportedData
 
 MAX_CELLS = 4_000_000
 
@@ -24,10 +26,8 @@ class Tiles:
     rows_per_cell = 5
 
     def __init__(self, bounds: Sequence[float], size: float) -> None:
-        if not 0 < size < np.inf:
-            raise ValueError(f"size must be positive and finite, got {size}")
         self.low, high = np.asarray(bounds, dtype=float).reshape(2, 2)
-        self.size = float(size)
+        self.size = number_between("size", size, 0, ends="()")
         counts = np.maximum(np.ceil((high - self.low) / size - 1e-9), 1)
         if counts.prod() > MAX_CELLS:
             raise ValueError(f"size {size} gives {counts.prod():.3g} cells; at most {MAX_CELLS:,}")
@@ -54,6 +54,8 @@ class Tiles:
     def _positions(self, states: States) -> Floats:
         """(2, n) coordinates in cells."""
         points = as_floats(states)
+        if points.shape[1:] != (2,):
+            raise UnsupportedData(f"a lattice needs (n, 2) positions, got shape {points.shape}")
         if not np.isfinite(points).all():
             raise ValueError("states must be finite")
         return np.array(

@@ -1,61 +1,73 @@
 """Least-squares TD(λ): the point that linear TD converges to, solved for directly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from gym_walls.arrays import Floats, States
+from gym_walls.arrays import Floats, Observations
+from gym_walls.checks import number_between
 from gym_walls.data.dataset import Dataset
-from gym_walls.evaluation.contracts import Embedding, Encode, is_privileged, layout_argument
+from gym_walls.evaluation.contracts import (
+    Embedding,
+    Encode,
+    is_privileged,
+    layout_argument,
+    require_positions,
+)
 from gym_walls.evaluation.fixed_point import (
     DEFAULT_RIDGE,
     LinearValue,
+    Matrix,
     Transitions,
     feature_matrix,
     fixed_point,
 )
 from gym_walls.world.layouts.layout import Layout
 
+from ..observations import PrincipalComponents, Visits, in_chunks
 from .features import RadialBases, Tiles
+from .landmarks import Landmarks, farthest_first
 from .selection import cross_validate, halves
 
 LATTICES = {"tiles": Tiles, "radial": RadialBases}
+COMPONENTS = 64  # distances to landmarks are measured along this many principal ones
+MOST_LANDMARKS = 1024
+ROWS_PER_LANDMARK = 20  # at least
 
 
 @dataclass(frozen=True, kw_only=True)
 class LSTD:
-    """LSTD(λ) on ``"tiles"``, ``"radial"`` bases or the coordinates of any embedding.
+    """LSTD(λ) on ``"tiles"``, ``"radial"`` bases, ``"landmarks"`` or any embedding's features.
 
+    ``"auto"`` is tiles on positions, and landmarks on other observations.
     ``size`` is the lattice's spacing in the states' units; None chooses it by cross-validation.
     ``correction="none"`` drops the importance ratios, and so estimates the behaviour's value.
     """
 
     name: ClassVar[str] = "lstd"
 
-    features: Literal["tiles", "radial"] | Embedding = "tiles"
+    features: Literal["auto", "tiles", "radial", "landmarks"] | Embedding = "auto"
     size: float | None = None
     lam: float = 0.0
     correction: Literal["importance", "none"] = "importance"
     ridge: float = DEFAULT_RIDGE
 
     def __post_init__(self) -> None:
-        if callable(self.features):
-            if self.size is not None:
-                raise ValueError("size applies to 'tiles' and 'radial', not to an embedding")
-        elif self.features not in LATTICES:
+        if not callable(self.features) and self.features not in ("auto", "landmarks", *LATTICES):
             raise ValueError(
-                f"features must be 'tiles', 'radial' or an embedding, got {self.features!r}"
+                "features must be 'auto', 'tiles', 'radial', 'landmarks' or an embedding, "
+                f"got {self.features!r}"
             )
-        if self.size is not None and not 0 < self.size < np.inf:
-            raise ValueError(f"size must be positive and finite, got {self.size}")
-        if not 0 <= self.lam <= 1:
-            raise ValueError(f"lam must be between 0 and 1, got {self.lam}")
+        if self.size is not None:
+            number_between("size", self.size, 0, ends="()")
+            if callable(self.features) or self.features == "landmarks":
+                raise ValueError("size applies only to 'tiles' and 'radial'")
+        number_between("lam", self.lam, 0, 1)
+        number_between("ridge", self.ridge, 0)
         if self.correction not in ("importance", "none"):
             raise ValueError(f"correction must be 'importance' or 'none', got {self.correction!r}")
-        if not 0 <= self.ridge < np.inf:
-            raise ValueError(f"ridge must be finite and not negative, got {self.ridge}")
 
     @property
     def privileged(self) -> bool:
@@ -65,10 +77,19 @@ class LSTD:
         batch = Transitions.of(data, corrected=self.correction == "importance")
         if callable(self.features):
             embed = self.features(data, seed, **layout_argument(self.features, layout))
-            encode = _standardised(embed, data.states)
+            encode = _standardised(embed, batch.states)
             return fixed_point(encode, batch, lam=self.lam, ridge=self.ridge)
+        features = self.features
+        if features == "auto":
+            features = "tiles" if data.observation == "position" or self.size else "landmarks"
+        if features == "landmarks":
+            return self._on_landmarks(data, batch, seed)
+        require_positions(data, f"lstd on {features}")
+        return self._on_lattice(LATTICES[features], data, batch, seed)
 
-        kind = LATTICES[self.features]
+    def _on_lattice(
+        self, kind: type[Tiles], data: Dataset, batch: Transitions, seed: int
+    ) -> LinearValue:
         low, high = data.states.min(axis=0).astype(float), data.states.max(axis=0).astype(float)
 
         def fit(part: Transitions, size: float) -> LinearValue:
@@ -80,6 +101,27 @@ class LSTD:
         sizes = _sizes(high - low, most_cells=len(data) / kind.rows_per_cell)
         return fit(batch, cross_validate(fit, sizes, halves(data, batch, seed)))
 
+    def _on_landmarks(self, data: Dataset, batch: Transitions, seed: int) -> LinearValue:
+        visits = Visits(data)
+        components = PrincipalComponents.of(visits, COMPONENTS)
+        project = partial(in_chunks, components, shape=visits.shape)
+        points = project(visits).astype(np.float32)
+        batch = replace(batch, states=points[visits.of_row], next_states=points[visits.of_row + 1])
+
+        most = min(MOST_LANDMARKS, len(data) // ROWS_PER_LANDMARK)
+        centres = farthest_first(components(visits.sample()), most)
+
+        def fit(part: Transitions, count: int) -> LinearValue:
+            return fixed_point(Landmarks(centres[:count]), part, lam=self.lam, ridge=self.ridge)
+
+        counts = sorted({len(centres), *(2**k for k in range(2, len(centres).bit_length()))})
+        value = fit(batch, cross_validate(fit, counts, halves(data, batch, seed)))
+        return replace(value, encode=partial(_chained, project, value.encode))
+
+
+def _chained(first: Encode, second: Encode, states: Observations) -> Matrix:
+    return second(first(states))
+
 
 def _sizes(extent: Floats, most_cells: float) -> list[float]:
     """Spacings from one cell for everything down to ``most_cells``, each about √2 finer."""
@@ -89,7 +131,7 @@ def _sizes(extent: Floats, most_cells: float) -> list[float]:
     return [float(size) for size in sizes[cells <= max(most_cells, 1)]]
 
 
-def _standardised(embed: Encode, states: States) -> Encode:
+def _standardised(embed: Encode, states: Observations) -> Encode:
     """The embedding at unit scale, so that the ridge is blind to its units, plus a constant."""
     sample = feature_matrix(embed, states[:: max(1, len(states) // 10_000)])
     if not isinstance(sample, np.ndarray):
@@ -98,5 +140,5 @@ def _standardised(embed: Encode, states: States) -> Encode:
     return partial(_affine, embed, sample.mean(axis=0), np.where(spread > 1e-30, spread, 1.0))
 
 
-def _affine(embed: Encode, mean: Floats, spread: Floats, states: States) -> Floats:
+def _affine(embed: Encode, mean: Floats, spread: Floats, states: Observations) -> Floats:
     return np.column_stack([(feature_matrix(embed, states) - mean) / spread, np.ones(len(states))])

@@ -99,12 +99,12 @@ def _land(
 def transition_rows(
     terrain: Terrain, points: Floats, probabilities: Floats, node_count: int
 ) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32], Floats]:
-    """The chances of moving from (n, 2) points to each node, as CSR arrays, and (n,) of staying."""
+    """Probabilities of moving from (n, 2) points to each node, as CSR, and (n,) of staying."""
     actions = len(terrain.moves)
     near, free = np.empty_like(terrain.walls), np.empty(actions, np.bool_)
     nodes, shares = np.empty((actions, 4), np.int64), np.empty((actions, 4))
-    chances = np.empty(len(points) * actions * 4)
-    columns, starts = np.empty(len(chances), np.int32), np.zeros(len(points) + 1, np.int32)
+    entries = np.empty(len(points) * actions * 4)
+    columns, starts = np.empty(len(entries), np.int32), np.zeros(len(points) + 1, np.int32)
     staying, slot_of_node, used = np.zeros(len(points)), np.full(node_count, -1), 0
     for point in range(len(points)):
         _land(terrain, points[point, 0], points[point, 1], near, nodes, shares, free)
@@ -114,14 +114,14 @@ def transition_rows(
                 continue
             for corner in range(4):
                 node = nodes[action, corner]
-                chance = probabilities[point, action] * shares[action, corner]
-                if chance > 0:
+                probability = probabilities[point, action] * shares[action, corner]
+                if probability > 0:
                     if slot_of_node[node] < starts[point]:
-                        slot_of_node[node], columns[used], chances[used] = used, node, 0.0
+                        slot_of_node[node], columns[used], entries[used] = used, node, 0.0
                         used += 1
-                    chances[slot_of_node[node]] += chance
+                    entries[slot_of_node[node]] += probability
         starts[point + 1] = used
-    return chances[:used].copy(), columns[:used].copy(), starts, staying
+    return entries[:used].copy(), columns[:used].copy(), starts, staying
 
 
 @kernel
@@ -145,7 +145,7 @@ def back_up(
         _land(terrain, x, y, near, nodes, shares, free)
         total = staying = 0.0
         for action in range(actions):
-            chance, moving = probabilities[point, action], free[action]
+            probability, moving = probabilities[point, action], free[action]
             u = min(max((x + moving * moves[action, 0] - low) / spacing, 0.0), columns - 1e-6)
             v = min(max((y + moving * moves[action, 1] - low) / spacing, 0.0), rows - 1e-6)
             i, j = int(u), int(v)
@@ -157,10 +157,10 @@ def back_up(
                 ahead = 0.0
                 for corner in range(4):
                     ahead += shares[action, corner] * values[nodes[action, corner]]
-                total += chance * (reward + gamma * going * ahead)
+                total += probability * (reward + gamma * going * ahead)
                 openness[point] += 1 / actions
             else:
-                total += chance * reward * going  # an agent that stays is in no terminal zone
-                staying += chance
+                total += probability * reward * going  # an agent that stays is in no terminal zone
+                staying += probability
         results[point] = total / (1 - gamma * staying)
     return results, openness

@@ -8,12 +8,12 @@ from scipy.spatial import KDTree
 
 from gym_walls.checks import whole_number
 from gym_walls.data.dataset import Dataset
-from gym_walls.evaluation.contracts import UnsupportedData
+from gym_walls.evaluation.contracts import UnsupportedData, require_positions
 
 from .grid import MARGIN, Grid
 from .moves import learn_moves
-from .outcomes import distinct_landings, learn_outcomes
-from .solution import Model, ModelValue, map_terrain
+from .outcomes import distinct_landings, learn_outcomes, require_no_reward_noise
+from .solution import FittedWorld, ModelValue, map_terrain
 from .walls import learn_walls
 
 
@@ -35,6 +35,7 @@ class LearnedModel:
         whole_number("cells", self.cells, 100)
 
     def __call__(self, data: Dataset, seed: int = 0) -> ModelValue:
+        require_positions(data, self.name)
         if data.gamma == 1:
             raise UnsupportedData("the model needs gamma below 1: its agent may never terminate")
         moved = (data.states != data.next_states).any(axis=1)
@@ -55,8 +56,9 @@ class LearnedModel:
             rng=np.random.default_rng(seed),
         )
         landings = KDTree(ends[distinct], balanced_tree=False)
+        require_no_reward_noise(landings, data.rewards[distinct])
         outcomes = np.column_stack([data.rewards, ~data.terminated])[distinct]
-        return Model(
+        return FittedWorld(
             origin=origin,
             step=step,
             terrain=map_terrain(grid, moves, walls, landings),

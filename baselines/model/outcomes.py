@@ -14,7 +14,7 @@ from .edges import smooth_sides
 from .grid import Grid
 
 PIXELS = 8  # along each side of a cell that an edge passes through
-DOUBTERS = 6  # smoothing may change a pixel only if this many nearest landing points disagree
+VOTERS = 6  # smoothing may change a pixel only if this many nearest landing points disagree
 
 
 class OutcomeMap(NamedTuple):
@@ -47,6 +47,23 @@ def distinct_landings(data: Dataset, moved: Bools) -> Bools:
     return np.asarray(~repeats)
 
 
+def require_no_reward_noise(landings: KDTree, rewards: Floats) -> None:
+    """Refuse (n,) rewards that nearly all differ, and as much between neighbours as anywhere.
+
+    This finds noise in data that never lands twice on one point.
+    """
+    if len(np.unique(rewards)) < max(0.9 * len(rewards), 5):
+        return
+    some = np.arange(0, len(rewards), 1 + len(rewards) // 2000)
+    neighbours = nearest_landings(landings, landings.data[some], 2)[:, 1]
+    near, anywhere = rewards[some] - rewards[neighbours], rewards - np.median(rewards)
+    if np.median(np.abs(near)) > 0.5 * np.median(np.abs(anywhere)):
+        raise UnsupportedData(
+            "the model needs reward to depend only on where a step ends, but neighbouring points "
+            "have unrelated rewards"
+        )
+
+
 def nearest_landings(landings: KDTree, points: Floats, count: int) -> Ints:
     """(..., count) the landing points nearest to (..., 2) points, nearest first."""
     ranks = list(range(1, min(count, landings.n) + 1))
@@ -71,7 +88,7 @@ def learn_outcomes(landings: KDTree, outcomes: Floats, grid: Grid) -> OutcomeMap
 
     offsets = Grid(-grid.spacing / 2, grid.spacing / PIXELS, PIXELS, PIXELS).nodes
     pixels = nodes[mixed][:, None, None] + offsets
-    nearest = nearest_landings(landings, pixels, DOUBTERS)
+    nearest = nearest_landings(landings, pixels, VOTERS)
     blocks = outcomes[nearest[..., 0]]
     doubtful = (outcomes[nearest] != blocks[..., None, :]).any(axis=(-2, -1))
     band_of_cell, bands = ndimage.label(mixed)

@@ -38,7 +38,7 @@ def map_terrain(grid: Grid, moves: Floats, walls: Floats, landings: KDTree) -> T
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FittedWorld:
     """The learned world. Its own coordinates are (state − ``origin``) / ``step``."""
 
     origin: Floats
@@ -53,17 +53,17 @@ class Model:
     def with_policy(self, points: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Chunks of (n, 2) points, each with its (n, 360) action probabilities."""
         for chunk in np.array_split(points, 1 + len(points) // _POINTS_AT_ONCE):
-            chances = np.array(self.policy(as_states(self.origin + chunk * self.step)), order="C")
-            chances /= chances.sum(axis=1, keepdims=True)  # an excess would grow by 1 / (1 − γ)
-            yield np.ascontiguousarray(chunk), chances
+            policy = np.array(self.policy(as_states(self.origin + chunk * self.step)), order="C")
+            policy /= policy.sum(axis=1, keepdims=True)  # an excess would grow by 1 / (1 − γ)
+            yield np.ascontiguousarray(chunk), policy
 
     def solve(self) -> ModelValue:
         """Solve the Bellman equation at the nodes."""
         free = self.terrain.node_of_cell >= 0
         size = int(free.sum())
         blocks, stays = [], []
-        for points, chances in self.with_policy(self.terrain.grid.nodes[free]):
-            data, columns, starts, stay = transition_rows(self.terrain, points, chances, size)
+        for points, probabilities in self.with_policy(self.terrain.grid.nodes[free]):
+            data, columns, starts, stay = transition_rows(self.terrain, points, probabilities, size)
             blocks.append(sparse.csr_array((data, columns, starts), shape=(len(points), size)))
             stays.append(stay)
         moving, staying = sparse.vstack(blocks, format="csr"), np.concatenate(stays)
@@ -81,7 +81,7 @@ class Model:
 class ModelValue:
     """A function from (n, 2) states to their (n,) values in the model."""
 
-    model: Model
+    model: FittedWorld
     node_values: Floats
 
     @property

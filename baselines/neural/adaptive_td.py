@@ -12,10 +12,12 @@ from torch import Tensor
 
 from gym_walls.arrays import Floats
 from gym_walls.data.dataset import Dataset
-from gym_walls.evaluation.contracts import Predict, require_on_policy
+from gym_walls.evaluation.contracts import require_on_policy
 from gym_walls.world.layouts.layout import Layout
 
+from ..observations import Visits
 from ..training import Batch, Columns, Model, Run, ValueTrainer
+from ..training.run import Snapshot
 from .mc import MC
 
 
@@ -70,11 +72,13 @@ class AdaptiveTD(ValueTrainer):
             )
             yield run.with_columns(run.columns | {"centers": centers, "half_widths": half_widths})
 
-    def _targets(self, run: Run, ensemble: Sequence[Predict]) -> Floats:
+    def _targets(self, run: Run, ensemble: Sequence[Snapshot]) -> Floats:
         """(members, n) what each member would take as each row's target."""
+        visits = Visits(run.data)
+        values = np.stack([predict(visits) for predict in ensemble])
         if self.interval_at == "state":
-            return np.stack([predict(run.data.states) for predict in ensemble])
-        later = np.stack([predict(run.data.next_states) for predict in ensemble])
+            return values[:, visits.of_row]
+        later = values[:, visits.of_row + 1]
         targets: Floats = run.columns["rewards"] + run.columns["discounts"] * later
         return targets
 

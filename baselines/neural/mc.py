@@ -15,7 +15,7 @@ from ..training import Batch, Columns, Model, ValueTrainer
 class MC(ValueTrainer):
     """Fit the value network to the discounted return from every visit.
 
-    Where truncation cuts a return short, ``tail="mean"`` fills the rest from the dataset's mean
+    Where truncation cuts a return short, ``tail="mean"`` fills the rest from that episode's mean
     reward, and ``"zero"`` keeps the plain sum, which is biased towards 0.
     """
 

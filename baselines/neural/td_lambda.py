@@ -1,6 +1,6 @@
 """TD with λ-returns and n-step returns, in the forward view."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -37,7 +37,7 @@ class TDLambda(TD):
         if self.correction == "importance" and self.lam > 0 and self.steps != 1:
             require_on_policy(data, self.name)
         decay = data.gamma * self.lam
-        rewards = replace(data, gamma=decay).returns(tail="zero")
+        rewards = data.returns(tail="zero", of="behavior", gamma=decay)
         horizons = np.minimum(data.steps_left, self.steps or len(data))
         cut = np.flatnonzero(horizons < data.steps_left)
         rewards[cut] -= decay ** horizons[cut] * rewards[cut + horizons[cut]]

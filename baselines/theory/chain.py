@@ -2,23 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gym_walls.arrays import Floats, as_floats
+from gym_walls.checks import finite_number, number_between, whole_number
 
 MAX_STATES = 2000  # the matrices are dense
 
 
 @dataclass(frozen=True, kw_only=True)
 class PinnedChain:
-    """State 0 steps to 1. Any other steps up with chance ``p`` and down with ``q = 1 - p``.
+    """State 0 steps to 1. Any other steps up with probability ``p`` and down with ``q = 1 - p``.
 
     No step pays, so every true value is 0, but the estimate at state 0 is held at ``alpha``.
     Arrays cover the first ``states`` states, the last of which stays put in place of stepping up.
-    That keeps the walk reversible, and its stationary chances in the endless chain's proportions.
+    That keeps the walk reversible, with the endless chain's stationary proportions.
     """
 
     p: float = 0.25
@@ -27,14 +27,10 @@ class PinnedChain:
     states: int = 100
 
     def __post_init__(self) -> None:
-        if not 0 < self.p < 0.5:
-            raise ValueError(f"p must be above 0 and below 0.5, got {self.p}")
-        if not 0 <= self.gamma < 1:
-            raise ValueError(f"gamma must be at least 0 and below 1, got {self.gamma}")
-        if not math.isfinite(self.alpha):
-            raise ValueError(f"alpha must be finite, got {self.alpha}")
-        if not isinstance(self.states, Integral) or not 2 <= self.states <= MAX_STATES:
-            raise ValueError(f"states must be an integer from 2 to {MAX_STATES}, got {self.states}")
+        number_between("p", self.p, 0, 0.5, "()")
+        number_between("gamma", self.gamma, 0, 1, "[)")
+        finite_number("alpha", self.alpha)
+        number_between("states", whole_number("states", self.states), 2, MAX_STATES)
 
     @property
     def q(self) -> float:
@@ -58,7 +54,7 @@ class PinnedChain:
 
     @property
     def transitions(self) -> Floats:
-        """(states, states) the chance of stepping from each row to each column."""
+        """(states, states) the probability of stepping from each row to each column."""
         matrix = self.p * np.eye(self.states, k=1) + self.q * np.eye(self.states, k=-1)
         matrix[0, 1] = 1
         matrix[-1, -1] = self.p

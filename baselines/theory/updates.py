@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gym_walls.arrays import Floats
+from gym_walls.checks import number_between, whole_number
 from gym_walls.compiled import kernel
 
 from .chain import PinnedChain
@@ -16,10 +17,8 @@ def expected_td(
     chain: PinnedChain, sweeps: int = 5000, step_size: float = 1.0, start: ArrayLike | None = None
 ) -> Floats:
     """(states,) the estimate after ``sweeps`` average updates of every state but the first."""
-    if not 0 < step_size <= 1:
-        raise ValueError(f"step_size must be above 0 and at most 1, got {step_size}")
-    if sweeps < 0:
-        raise ValueError(f"sweeps must be at least 0, got {sweeps}")
+    number_between("step_size", step_size, 0, 1, "(]")
+    whole_number("sweeps", sweeps, 0)
     values, backup = _pinned(chain, start), chain.gamma * chain.transitions[1:]
     for _ in range(sweeps):
         values[1:] += step_size * (backup @ values - values[1:])
@@ -33,8 +32,7 @@ def sampled_td(
 
     Visits fall off as (p/q)ˢ, so far states keep their ``start`` values: compare in the μ norm.
     """
-    if steps < 0:
-        raise ValueError(f"steps must be at least 0, got {steps}")
+    whole_number("steps", steps, 0)
     values = _pinned(chain, start)
     _walk(values, float(chain.p), float(chain.gamma), steps, np.random.default_rng(seed))
     return values

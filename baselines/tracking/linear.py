@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from gym_walls.arrays import Floats, States, as_floats
-from gym_walls.checks import finite_number
+from gym_walls.checks import finite_number, number_between
 from gym_walls.compiled import kernel
 from gym_walls.evaluation.contracts import Encode
 from gym_walls.evaluation.fixed_point import Matrix, Transitions, feature_matrix
 
 from .learner import OnlineLearner
-from .step_sizes import step_size_of
 
 
 class OnlineTD(OnlineLearner):
@@ -35,8 +34,8 @@ class OnlineTD(OnlineLearner):
         offset: float = 0.0,
     ) -> None:
         self.features, self.offset = features, finite_number("offset", offset)
-        self.meta_step = step_size_of("meta_step", meta_step)
-        self._first_step_size = step_size_of("step_size", step_size)
+        self.meta_step = number_between("meta_step", meta_step, 0)
+        self._first_step_size = number_between("step_size", step_size, 0)
         self._begin(np.zeros(0) if weights is None else as_floats(weights).copy())
 
     def predict(self, states: States) -> Floats:

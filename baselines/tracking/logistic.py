@@ -5,11 +5,9 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from gym_walls.arrays import Floats, as_floats
-from gym_walls.checks import whole_number
+from gym_walls.checks import number_between, whole_number
 from gym_walls.compiled import kernel
 from gym_walls.evaluation.contracts import Diverged
-
-from .step_sizes import step_size_of
 
 
 class LogisticIDBD:
@@ -21,13 +19,13 @@ class LogisticIDBD:
     """
 
     def __init__(self, features: int = 1, *, step_size: float, meta_step: float = 0.0) -> None:
-        self.meta_step = step_size_of("meta_step", meta_step)
+        self.meta_step = number_between("meta_step", meta_step, 0)
         self.weights = np.zeros(whole_number("features", features))
-        self.step_sizes = np.full(features, step_size_of("step_size", step_size))
+        self.step_sizes = np.full(features, number_between("step_size", step_size, 0))
         self.traces = np.zeros(features)  # h, the slope of each weight in its own β
 
     def predict(self, inputs: ArrayLike) -> Floats:
-        """(n,) the chance of a 1 for (n, features) inputs."""
+        """(n,) the probability of a 1 for (n, features) inputs."""
         return np.asarray(expit(self._rows(inputs) @ self.weights))
 
     def learn(self, inputs: ArrayLike, targets: ArrayLike) -> Floats:

@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gym_walls.arrays import Floats, Ints, States, as_floats, as_states
-from gym_walls.checks import whole_number
+from gym_walls.checks import number_between, whole_number
 from gym_walls.compiled import kernel
 from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.fixed_point import Transitions
 
 from .learner import OnlineLearner
-from .step_sizes import step_size_of
 
 BATCH = 16
 PEAK_LEARNING_RATE = 0.01
@@ -29,7 +28,7 @@ class OnlineNetwork(OnlineLearner):
         if box.shape != (4,) or not (np.isfinite(box).all() and (box[2:] > box[:2]).all()):
             raise ValueError(f"bounds must be (x0, y0, x1, y1) with x0 < x1, y0 < y1, got {box}")
         self._centre, self._half = (box[2:] + box[:2]) / 2, (box[2:] - box[:2]) / 2
-        self.step_size = step_size_of("step_size", step_size)
+        self.step_size = number_between("step_size", step_size, 0)
         width = whole_number("width", width)
         self._rng = np.random.default_rng(seed)
         # Rows: the first layer's x, y and bias; the second's weights and bias; the output's.

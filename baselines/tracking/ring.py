@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gym_walls.arrays import Floats
-from gym_walls.checks import finite_number, whole_number
+from gym_walls.checks import number_between, whole_number
 
 STATES = 20
 
@@ -14,7 +14,7 @@ STATES = 20
 class BlackAndWhite:
     """A walk round ten black states and ten white ones.
 
-    Each step looks at the colour with chance ``look``, or else moves left or right. Where the
+    Each step looks at the colour with probability ``look``, or else moves left or right. Where the
     world is not ``coherent``, every look is at a state drawn afresh.
     """
 
@@ -22,8 +22,7 @@ class BlackAndWhite:
     coherent: bool = True
 
     def __post_init__(self) -> None:
-        if not 0 < finite_number("look", self.look) <= 1:
-            raise ValueError(f"look must be above 0 and at most 1, got {self.look}")
+        number_between("look", self.look, 0, 1, "(]")
 
     def colours(self, looks: int, seed: int = 0) -> Floats:
         """(looks,) what a walk from a random state sees: 0 for black and 1 for white."""

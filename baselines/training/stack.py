@@ -1,30 +1,34 @@
 """The training loop of one stack of runs."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .acceleration import compiled, cuda_graph
+from .algorithm import Algorithm
 from .model import model_from, tensors_of
 from .run import Run, Snapshot, checked_columns
-from .step import Step, adam_schedule, flatten
+from .update import Update, adam_schedule, flatten
 
-if TYPE_CHECKING:
-    from .trainer import Trainer
-
-# Minibatches are drawn for this many updates at a time, each lot from its own generator. So they
-# do not depend on the stack, the checkpoints or the number of updates. Smaller lots spend their
-# time on cache misses.
-LOT = 4000
+BLOCK_UPDATES = 4000  # smaller blocks spend their time on cache misses
+_BLOCK_BYTES = 2**21  # of one run's `states`
 _AVERAGE_EVERY = 10  # updates
+
+
+def updates_per_block(algorithm: Algorithm, run: Run) -> int:
+    """How many minibatches are drawn at a time.
+
+    Each block has its own generator, so a run's minibatches do not depend on the stack, the
+    checkpoints or the number of updates.
+    """
+    if run.data.observation == "position":
+        return BLOCK_UPDATES
+    return min(max(_BLOCK_BYTES // (4 * run.width * algorithm.batch_size), 1), BLOCK_UPDATES)
 
 
 @contextmanager
@@ -40,83 +44,97 @@ def _own_settings() -> Iterator[None]:
 
 
 class Stack:
-    """Runs with inputs of one width, trained together.
+    """Runs with inputs of one width and blocks of one length, trained together.
 
     With ``compiled_size``, the step is compiled for that many runs, and copies fill the spare
     places.
     """
 
     @_own_settings()
-    def __init__(self, trainer: Trainer, runs: Sequence[Run], compiled_size: int | None) -> None:
-        self.runs, self._trainer = runs, trainer
+    def __init__(
+        self, algorithm: Algorithm, runs: Sequence[Run], compiled_size: int | None
+    ) -> None:
+        self.runs, self._algorithm = runs, algorithm
         self._size = compiled_size or len(runs)
+        self._length = updates_per_block(algorithm, runs[0])
         self.done = 0
-        models = [trainer.initialize(run.width, self._rng(run, 0)) for run in runs]
+        models = [algorithm.initialize(run.width, self._rng(run, 0)) for run in runs]
         models += models[-1:] * (self._size - len(runs))
         self._template = models[0]
         stacked = [torch.stack(same) for same in zip(*map(tensors_of, models), strict=True)]
-        self._weights = flatten(stacked).detach().to(trainer.device)
+        self._weights = flatten(stacked).detach().to(algorithm.device)
         self._average, self._averaged_at = self._weights.clone(), 0
-        self._cursor = torch.zeros(1, dtype=torch.int64, device=trainer.device)
-        self._schedule = self._weights.new_empty(LOT, 3)
-        self._lot: dict[str, Tensor] = {}
-        self._kept = LOT if compiled_size else min(LOT, trainer.updates + 3)  # 3 warm a GPU up
-        self._draw_lot()
+        self._cursor = torch.zeros(1, dtype=torch.int64, device=algorithm.device)
+        self._schedule = self._weights.new_empty(self._length, 3)
+        self._block: dict[str, Tensor] = {}
+        needed = min(self._length, algorithm.updates + 3)  # 3 warm a GPU up
+        self._kept = self._length if compiled_size else needed
+        self._draw_block()
 
-        self._step = Step(trainer, self._template, self._size, list(self._lot))
+        self._update = Update(algorithm, self._template, self._size, list(self._block))
         moments = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
-        self._tensors = [self._weights, *moments, self._cursor, self._schedule, *self._lot.values()]
-        self._update: Callable[[], object] = partial(self._step, *self._tensors)
+        self._tensors = [
+            self._weights,
+            *moments,
+            self._cursor,
+            self._schedule,
+            *self._block.values(),
+        ]
+        self._call: Callable[[], object] = partial(self._update, *self._tensors)
         if self._weights.is_cuda:
-            self._update = cuda_graph(self._step, self._tensors)
+            self._call = cuda_graph(self._update, self._tensors)
         elif compiled_size:
-            self._update = compiled(self._step, self._tensors)
+            self._call = compiled(self._update, self._tensors)
 
     @_own_settings()
     def advance(self, count: int) -> None:
         """Make ``count`` more updates."""
         for _ in range(count):
-            if self.done % LOT == 0 and self.done > 0:
-                self._draw_lot()
-            self._update()
+            if self.done % self._length == 0 and self.done > 0:
+                self._draw_block()
+            self._call()
             self.done += 1
-            if self._trainer.averaging and self.done % _AVERAGE_EVERY == 0:
+            if self._algorithm.averaging and self.done % _AVERAGE_EVERY == 0:
                 self._average, self._averaged_at = self._averaged_weights().clone(), self.done
 
     def snapshots(self) -> list[Snapshot]:
         """Each run's output network, as it is now."""
-        stacked = self._step.unflatten(self._averaged_weights().cpu())
+        stacked = self._update.unflatten(self._averaged_weights().cpu())
         models = [model_from(self._template, tensors) for tensors in zip(*stacked, strict=True)]
         return [
-            Snapshot(run.inputs, getattr(model, self._trainer.output))
+            Snapshot(run.inputs, getattr(model, self._algorithm.output))
             for run, model in zip(self.runs, models, strict=False)
         ]
 
     def _averaged_weights(self) -> Tensor:
         """A running mean whose memory grows with the run, so that it needs no planned end."""
-        memory, news = self._trainer.averaging * self.done, self.done - self._averaged_at
+        memory, news = self._algorithm.averaging * self.done, self.done - self._averaged_at
         return self._weights if memory <= news else self._average.lerp(self._weights, news / memory)
 
     def _rng(self, run: Run, number: int) -> np.random.Generator:
-        stream = zlib.crc32(self._trainer.output.encode())  # an embedding's differs from its user's
+        stream = zlib.crc32(self._algorithm.output.encode())  # an embedding has its own
         return np.random.default_rng(np.random.SeedSequence(run.seed, spawn_key=(stream, number)))
 
-    def _draw_lot(self) -> None:
-        """Refill the schedule, and a (runs, LOT, batch_size, ...) tensor for each column."""
-        size = self._trainer.batch_size
+    def _draw_block(self) -> None:
+        """Refill the schedule, and a (runs, updates, batch_size, ...) tensor for each column."""
+        size = self._algorithm.batch_size
         for index, run in enumerate(self.runs):
-            drawn = self._trainer.sample(run, self._rng(run, 1 + self.done // LOT), LOT * size)
-            columns = checked_columns(drawn, LOT * size, "sample()")
-            if self._lot and columns.keys() != self._lot.keys():
+            drawn = self._algorithm.sample(
+                run, self._rng(run, 1 + self.done // self._length), self._length * size
+            )
+            columns = checked_columns(drawn, self._length * size, "sample()")
+            if self._block and columns.keys() != self._block.keys():
                 raise ValueError(
-                    f"sample() must always give the same columns, but gave {list(self._lot)} "
+                    f"sample() must always give the same columns, but gave {list(self._block)} "
                     f"and then {list(columns)}"
                 )
             for name, rows in columns.items():
                 batches = torch.from_numpy(np.require(rows, requirements=["C", "W"]))
-                batches = batches.view(LOT, size, *rows.shape[1:])[: self._kept]
-                if name not in self._lot:
-                    self._lot[name] = torch.stack([batches] * self._size).to(self._trainer.device)
-                self._lot[name][index] = batches
-        self._schedule.copy_(adam_schedule(self._trainer, self.done, LOT))
+                batches = batches.view(self._length, size, *rows.shape[1:])[: self._kept]
+                if name not in self._block:
+                    self._block[name] = torch.stack([batches] * self._size).to(
+                        self._algorithm.device
+                    )
+                self._block[name][index] = batches
+        self._schedule.copy_(adam_schedule(self._algorithm, self.done, self._length))
         self._cursor.zero_()

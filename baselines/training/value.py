@@ -98,4 +98,4 @@ class ValueTrainer(Trainer):
             if not all(map(callable, encoders)):
                 raise TypeError("an embedding must return a function from states to features")
         jobs = zip(datasets, seeds, columns, encoders, strict=True)
-        return (Run(*job, self.scaling) for job in jobs)
+        return (Run(*job, self.scaling, self.components) for job in jobs)

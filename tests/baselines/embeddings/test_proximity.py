@@ -7,7 +7,7 @@ from scipy.stats import chisquare
 
 from gym_walls.evaluation.task import Task
 from gym_walls_baselines.embeddings import TimeProximity
-from gym_walls_baselines.embeddings.pairs import draw_gaps, gap_chances, rows_elsewhere
+from gym_walls_baselines.embeddings.pairs import draw_gaps, gap_probabilities, rows_elsewhere
 from gym_walls_baselines.training import Run
 
 
@@ -15,7 +15,7 @@ def drawn(embedding, data, count=40_000):
     """The (episode, time) of both states of each sampled pair, and the labels."""
     run = Run(data, 0, embedding.columns(data), None)
     batch = embedding.sample(run, np.random.default_rng(0), count)
-    pairs = np.rint(batch["pairs"] * run.inputs.scale + run.inputs.mean).astype(int)
+    pairs = np.rint(batch["pairs"] * run.inputs.scale + run.inputs.shift).astype(int)
     return pairs[:, 0], pairs[:, 1], batch["labels"].astype(int)
 
 
@@ -29,13 +29,13 @@ def test_pairs_are_drawn_in_proportion_to_the_discount(clocks, discount):
         if row + gap - 1 < len(data) and data.episode_ids[row + gap - 1] == data.episode_ids[row]
     }
     weights = {pair: weight for pair, weight in weights.items() if weight}
-    chances = np.array(list(weights.values())) / sum(weights.values())
+    probabilities = np.array(list(weights.values())) / sum(weights.values())
     rows, gaps = draw_gaps(data.steps_left, 6, discount, np.random.default_rng(0), 30_000)
     counts = Counter(zip(rows.tolist(), gaps.tolist(), strict=True))
     assert counts.keys() == weights.keys()
-    assert chisquare([counts[pair] for pair in weights], 30_000 * chances).pvalue > 1e-3
-    by_gap = np.bincount([gap - 1 for _, gap in weights], chances, minlength=6)
-    np.testing.assert_allclose(gap_chances(data, discount), by_gap)
+    assert chisquare([counts[pair] for pair in weights], 30_000 * probabilities).pvalue > 1e-3
+    by_gap = np.bincount([gap - 1 for _, gap in weights], probabilities, minlength=6)
+    np.testing.assert_allclose(gap_probabilities(data, discount), by_gap)
 
 
 def test_rows_elsewhere_cover_every_other_episode_evenly(clocks):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from gym_walls.evaluation.contracts import UnsupportedData
+from gym_walls.evaluation.task import Task
 from gym_walls_baselines.embeddings import SuccessorFeatures
-from gym_walls_baselines.embeddings.successor import future_offsets
+from gym_walls_baselines.embeddings.successor import future_means
 
 MEMORY = np.array([0.95, 0.5])
 
@@ -18,19 +19,24 @@ def autoregressive_paths(episodes, steps):
 
 
 @pytest.mark.parametrize("terminate", [False, True])
-def test_steps_after_the_end_count_as_the_mean_position(from_paths, terminate):
-    paths = [np.array([(0, 0), (4, 8), (9, 9)], float), np.array([(8, 4), (7, 7)], float)]
-    offsets = future_offsets(from_paths(paths, gamma=0.5, terminate=terminate))
-    np.testing.assert_allclose(offsets, [(-2, -1), (0, 2), (2, 0)])  # the mean is (4, 4)
+def test_after_its_episode_the_agent_stays_in_the_final_state(from_paths, terminate):
+    paths = [np.array([(0, 0), (4, 8), (8, 12)], float), np.array([(8, 4), (6, 8)], float)]
+    means = future_means(from_paths(paths, gamma=0.5, terminate=terminate))
+    np.testing.assert_allclose(means, [(3, 5), (6, 10), (7, 6)])
 
 
-def test_truncation_weights_step_t_by_one_minus_t_over_the_length(from_paths):
-    length, gamma = 10, 0.9
-    data = from_paths(autoregressive_paths(4000, length), gamma)
-    slopes = (future_offsets(data) * data.states).sum(0) / (data.states**2).sum(0)
-    t = np.arange(length)[:, None]
-    expected = (1 - gamma) * ((gamma * MEMORY) ** t * (1 - t / length)).sum(0)
-    np.testing.assert_allclose(slopes, expected, rtol=0.02)
+def test_no_target_leaves_its_room():
+    data = Task("two-room-thin").collect(40, 50, seed=1000)
+    sealed = data.states[:, 1] > 170
+    assert sealed.any() and not sealed.all()
+    np.testing.assert_array_equal(future_means(data)[:, 1] > 170, sealed)
+
+
+def test_truncation_adds_no_bias_to_a_random_walk_in_open_space(from_paths):
+    steps = np.random.default_rng(0).normal(size=(4000, 11, 2))
+    data = from_paths(steps.cumsum(axis=1), gamma=0.9)
+    slopes = (future_means(data) * data.states).sum(0) / (data.states**2).sum(0)
+    np.testing.assert_allclose(slopes, 1, atol=0.02)
 
 
 @pytest.mark.parametrize("targets", ["mc", "td"])

@@ -15,7 +15,7 @@ from gym_walls_baselines.neural.td_lambda import TDLambda
 from gym_walls_baselines.training import Batch, Model, Run
 
 PROBE = np.random.default_rng(0).uniform(0, 40, (20, 2))
-# Cell 1 is worth 4 on average, but paid nothing on the one path through cell 0.
+# Cell 1 has value 4, but gave no reward on the one path through cell 0.
 FORK = [0, 1, 1, 0, 2], [1, 8, 2]
 
 

@@ -50,16 +50,16 @@ def test_the_gain_needs_temporal_coherence():
 def test_idbd_follows_its_equations_for_several_features():
     rng = np.random.default_rng(0)
     inputs, targets = rng.normal(size=(300, 4)), rng.integers(2, size=300)
-    w, h, beta, chances = np.zeros(4), np.zeros(4), np.full(4, np.log(0.3)), []
+    w, h, beta, probabilities = np.zeros(4), np.zeros(4), np.full(4, np.log(0.3)), []
     for x, z in zip(inputs, targets, strict=True):
-        chances.append(y := expit(w @ x))
+        probabilities.append(y := expit(w @ x))
         beta += 0.05 * (z - y) * x * h
         alpha = np.exp(beta)
         w += alpha * (z - y) * x
         h = h * (1 - alpha * x**2 * y * (1 - y)) + alpha * (z - y) * x
     learner = LogisticIDBD(4, step_size=0.3, meta_step=0.05)
     losses = [learner.learn(inputs[part], targets[part]) for part in np.split(np.arange(300), 3)]
-    assert np.mean(losses) == pytest.approx(log_loss(targets, chances))
+    assert np.mean(losses) == pytest.approx(log_loss(targets, probabilities))
     np.testing.assert_allclose(learner.step_sizes, alpha)
     np.testing.assert_allclose(learner.predict(inputs), expit(inputs @ w))
 

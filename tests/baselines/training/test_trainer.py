@@ -31,7 +31,7 @@ def test_a_users_td_reproduces_ours(walk):
 
 
 def test_td_matches_a_plain_torch_loop_with_torchs_adam(walk, monkeypatch):
-    monkeypatch.setattr(stack, "LOT", 16)  # so that the run crosses two lots
+    monkeypatch.setattr(stack, "BLOCK_UPDATES", 16)  # so that the run takes three blocks
     data, drawn = walk(0), []
 
     class Watched(TD):
