@@ -11,6 +11,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 try:
     import minari
@@ -22,15 +23,19 @@ except ModuleNotFoundError as error:
 
 from ..data.collection import target_probs
 from ..data.dataset import Dataset
-from ..envs.common import action_space
-from ..evaluation.task import PolicyChoice
+from ..data.provenance import require_one_step_length, require_steps_of, strays_from
+from ..data.recorded_policy import RecordedPolicy
+from ..envs.common import PASSIVE_WRAPPERS, action_space, plain_values
+from ..evaluation.task import PolicyChoice, Task
 from ..files import naming
 from ..progress import track
 from ..world.layouts.maps import LayoutSpec, resolve_layout
-from ..world.policies import HEADINGS, N_ACTIONS, UNIFORM, Policy, action_probabilities, as_policy
+from ..world.observations import KINDS
+from ..world.policies import N_ACTIONS, UNIFORM, Policy, as_policy
 from ..world.published import MAP_OF_ID
+from ..world.world import World, WorldOptions
 
-VERSION = 1
+VERSIONS = (1, 2)  # 1 holds positions, and 2 adds other observations
 _STORE = "MINARI_DATASETS_PATH"
 # What Minari has no place for goes into each episode's infos, which survive its filters and joins.
 _INFO_KEY = "gym_walls"
@@ -47,15 +52,26 @@ def check_new_id(dataset_id: str) -> None:
         raise ValueError(f"the Minari dataset {dataset_id!r} already exists, at {folder}")
 
 
-def to_minari(data: Dataset, dataset_id: str, layout: LayoutSpec | None = None) -> Any:
-    """Create a local ``MinariDataset``. With ``layout``, it can ``recover_environment()``."""
+def to_minari(
+    data: Dataset, dataset_id: str, layout: Task | World | LayoutSpec | None = None
+) -> Any:
+    """Create a local ``MinariDataset``.
+
+    Given the task, its world or, for a plain world, its layout, it can ``recover_environment()``.
+    An observation function cannot be stored, so such a dataset has no environment.
+    """
     check_new_id(dataset_id)
-    source: dict[str, Any]
-    if layout is None:
-        anywhere = gymnasium.spaces.Box(-np.inf, np.inf, (2,), np.float32)
-        source = {"observation_space": anywhere, "action_space": action_space(continuous=False)}
-    else:
-        source = {"env": _env_spec(layout)}
+    source: dict[str, Any] = {
+        "observation_space": _any_states(data),
+        "action_space": action_space(False),
+    }
+    if layout is not None:
+        world = layout.world if isinstance(layout, Task) else layout
+        world = world if isinstance(world, World) else World(resolve_layout(world))
+        with naming("the data is not from the world given (pass its Task)"):
+            require_steps_of(world, data)
+        if not callable(world.observation):
+            source = {"env": _env_spec(world)}
     episodes = track(range(data.episodes), "Writing episodes")
     try:
         with warnings.catch_warnings(), _absolute_store():
@@ -64,6 +80,7 @@ def to_minari(data: Dataset, dataset_id: str, layout: LayoutSpec | None = None) 
                 dataset_id,
                 (_episode_buffer(data, episode) for episode in episodes),
                 description=f"Transitions from gym-walls, to be evaluated at gamma {data.gamma}.",
+                jpeg_encoding=False,
                 **source,
             )
     except BaseException:
@@ -88,11 +105,12 @@ def from_minari(
     if isinstance(dataset, str):
         dataset = minari.load_dataset(dataset, download=False)
     with naming(dataset.id):
-        if dataset.action_space != action_space(False) or dataset.observation_space.shape != (2,):
+        if dataset.action_space != action_space(False) or not dataset.observation_space.shape:
             raise ValueError(
-                "expected (x, y) observations and Discrete(360) actions, "
+                "expected array observations and Discrete(360) actions, "
                 f"got {dataset.observation_space} and {dataset.action_space}"
             )
+        world = _world_of(dataset.env_spec)
         episodes = list(track(dataset.iterate_episodes(), "Reading episodes", len(dataset)))
         if not episodes:
             raise ValueError("it has no episodes")
@@ -101,19 +119,29 @@ def from_minari(
             if carried is None or np.ptp(carried["gamma"]) > 0:
                 raise ValueError("it does not record one discount: pass gamma=")
             gamma = carried["gamma"][0]
+        if carried is not None:
+            kind = carried["observation"]
+        else:
+            kind = "position" if world is None else world.sensor.kind
+        unknown = np.ones(len(columns["actions"]))
+        columns |= {"behavior_probs": unknown, "target_probs": unknown}
+        if behavior is None and carried is not None:
+            # Joined datasets repeat their episode ids, and are numbered afresh.
+            repeats = len(np.unique(carried["episode_ids"])) != len(episodes)
+            columns |= {k: carried[k] for k in _CARRIED if k != "episode_ids" or not repeats}
+            columns["policy"] = carried["policy"]
+        data = Dataset(**columns, gamma=gamma, observation=kind)
+        if carried is None and world is not None:
+            require_steps_of(world, data)
+        elif carried is None and dataset.env_spec is None:
+            require_one_step_length(data)
 
         if behavior is not None:
             if policy is None:
                 raise ValueError("with behavior=, also pass the policy= to evaluate")
-            unknown = np.ones(len(columns["actions"]))
-            data = Dataset(**columns, behavior_probs=unknown, target_probs=unknown, gamma=gamma)
             return _under(data, as_policy(policy), as_policy(behavior, "behavior"))
         if carried is None:
             raise ValueError("it does not record action probabilities: pass behavior= and policy=")
-        # Joined datasets repeat their episode ids, and are numbered afresh.
-        repeats = len(np.unique(carried["episode_ids"])) != len(episodes)
-        columns |= {key: carried[key] for key in _CARRIED if key != "episode_ids" or not repeats}
-        data = Dataset(**columns, gamma=gamma)
         if policy is not None:
             return _attached(data, as_policy(policy))
         if dataset.spec.combined_datasets and not np.allclose(data.target_probs, 1 / N_ACTIONS):
@@ -134,24 +162,58 @@ def _absolute_store() -> Iterator[None]:
             os.environ[_STORE] = given
 
 
-def _env_spec(spec: LayoutSpec) -> gymnasium.envs.registration.EnvSpec:
-    layout = resolve_layout(spec)
+def _any_states(data: Dataset) -> gymnasium.spaces.Box:
+    dtype = data.states_at(0).dtype
+    low, high = (0, 255) if dtype == np.uint8 else (-np.inf, np.inf)
+    return gymnasium.spaces.Box(low, high, data.state_shape, dtype.type)
+
+
+def _env_spec(world: World) -> EnvSpec:
+    spec, layout = gymnasium.spec("Walls-v0"), world.layout.to_json()
     for env_id, name in MAP_OF_ID.items():
-        if layout == resolve_layout(name):
-            return gymnasium.spec(env_id)
-    return replace(gymnasium.spec("Walls-v0"), kwargs={"layout": layout.to_json()})
+        if world.layout == resolve_layout(name):
+            spec, layout = gymnasium.spec(env_id), name
+    return replace(spec, kwargs={"layout": layout, **plain_values(world.options)})
+
+
+def _world_of(spec: EnvSpec | None) -> World | None:
+    """The world that a dataset was recorded in, if it is ours and nothing stood in between."""
+    if spec is None:
+        return None
+    for wrapper in spec.additional_wrappers:
+        if wrapper.name not in PASSIVE_WRAPPERS:
+            raise ValueError(
+                f"it was recorded behind {wrapper.name}, which may have changed its observations, "
+                "actions, rewards or episodes: put the DataCollector inside that wrapper"
+            )
+    if not str(spec.entry_point).startswith("gym_walls."):
+        return None
+    options = {k: v for k, v in spec.kwargs.items() if k in WorldOptions.__annotations__}
+    try:
+        layout = resolve_layout(spec.kwargs["layout"])
+    except ValueError:
+        if options:
+            raise
+        return None  # a layout file on another machine
+    return World(layout, **options)
 
 
 def _episode_buffer(data: Dataset, episode: int) -> Any:
-    last = data.episode_ends[episode]
-    rows = slice(data.episode_ends[episode - 1] + 1 if episode else 0, last + 1)
+    rows = np.arange(
+        data.episode_ends[episode - 1] + 1 if episode else 0, data.episode_ends[episode] + 1
+    )
+    times = np.arange(len(rows) + 1)
     # Infos line up with observations, so the first entry belongs to the reset and is a filler.
     carried = {name: np.insert(getattr(data, name)[rows], 0, -1) for name in _CARRIED}
-    length = rows.stop - rows.start + 1
-    carried |= {"gamma": np.full(length, data.gamma), "version": np.full(length, VERSION, np.int8)}
+    constants = {"gamma": data.gamma, "version": np.int8(1)}
+    if data.observation != "position":
+        constants |= {"version": np.int8(2), "observation": np.int8(KINDS.index(data.observation))}
+    carried |= {name: np.full(len(times), value) for name, value in constants.items()}
+    if isinstance(data.policy, RecordedPolicy):
+        carried["target_policy"] = data.target_probabilities(rows[0], times).astype(np.float32)
     return EpisodeBuffer(
         id=episode,
-        observations=np.vstack([data.states[rows], data.next_states[last]]),
+        observations=data.states_at(rows[0], times),
         actions=data.actions[rows],
         rewards=data.rewards[rows],
         terminations=data.terminated[rows],
@@ -185,22 +247,34 @@ def _columns(episodes: list[Any]) -> dict[str, Any]:
 
 
 def _carried(episodes: list[Any]) -> dict[str, Any] | None:
-    """The (n,) columns that :func:`to_minari` put in the infos, if every episode has them."""
+    """What :func:`to_minari` put in the infos, if every episode has it."""
     infos: list[Any] = [(episode.infos or {}).get(_INFO_KEY) for episode in episodes]
     if not all(infos):
         return None
     for info in infos:
-        if (version := info["version"][0]) != VERSION:
-            raise ValueError(f"version is {version}, but this gym-walls reads version {VERSION}")
-    return {key: np.concatenate([info[key][1:] for info in infos]) for key in (*_CARRIED, "gamma")}
+        if (version := info["version"][0]) not in VERSIONS:
+            raise ValueError(f"version is {version}, but this gym-walls reads versions 1 and 2")
+    kinds = {int(info.get("observation", [0])[0]) for info in infos}
+    recorded = [info["target_policy"] for info in infos if "target_policy" in info]
+    if len(kinds) > 1 or not kinds <= set(range(len(KINDS))) or 0 < len(recorded) < len(infos):
+        raise ValueError("its episodes do not share one kind of observation and target policy")
+    columns = {k: np.concatenate([info[k][1:] for info in infos]) for k in (*_CARRIED, "gamma")}
+    policy = RecordedPolicy.from_array(np.concatenate(recorded)) if recorded else None
+    return {**columns, "observation": KINDS[kinds.pop()], "policy": policy}
 
 
-def _chances(data: Dataset, policy: Policy, covered_by: Policy = UNIFORM) -> Any:
-    return target_probs(policy, covered_by, data.states, data.actions)
+def _action_probs(data: Dataset, policy: Policy, covered_by: Policy = UNIFORM) -> Any:
+    if data.observation == "position":
+        return target_probs(policy, covered_by, data.states, data.actions)
+    if policy is not UNIFORM:
+        raise ValueError(
+            "a policy is a function of positions, and it holds none: only 'uniform' fits"
+        )
+    return np.full(len(data), 1 / N_ACTIONS)
 
 
 def _attached(data: Dataset, policy: Policy) -> Dataset:
-    if not np.allclose(_chances(data, policy), data.target_probs, rtol=1e-3, atol=1e-9):
+    if not np.allclose(_action_probs(data, policy), data.target_probs, rtol=1e-3, atol=1e-9):
         raise ValueError(
             "policy is not the target policy that it records: to evaluate another, pass behavior="
         )
@@ -208,28 +282,14 @@ def _attached(data: Dataset, policy: Policy) -> Dataset:
 
 
 def _under(data: Dataset, policy: Policy, behavior: Policy) -> Dataset:
-    """``data`` with the chances that two policies give its actions."""
-    behavior_probs = _chances(data, behavior)
-    if behavior_probs.min() == 0 or _strays_from(data, behavior):
+    """``data`` with the probabilities that two policies give its actions."""
+    behavior_probs = _action_probs(data, behavior)
+    if behavior_probs.min() == 0 or strays_from(behavior, data):
         raise ValueError("its actions cannot have been drawn from the behavior= given")
-    target_probs = behavior_probs if policy is behavior else _chances(data, policy, behavior)
+    target_probs = behavior_probs if policy is behavior else _action_probs(data, policy, behavior)
     return replace(
         data,
         behavior_probs=behavior_probs,
         target_probs=target_probs,
         policy=None if policy is UNIFORM else policy,
     )
-
-
-def _strays_from(data: Dataset, behavior: Policy) -> bool:
-    """Whether the headings taken drift away from those expected, overall or in or out.
-
-    Under the true behaviour each sum is a martingale whose steps span at most 2, so by Azuma's
-    inequality the chance of a false alarm is below one in a million.
-    """
-    surprises = HEADINGS[data.actions]
-    for rows in np.array_split(np.arange(len(data)), len(data) // 4096 + 1):
-        surprises[rows] -= action_probabilities(behavior, data.states[rows]) @ HEADINGS
-    sides = np.sign(data.states - data.states[data.timesteps == 0].mean(axis=0))
-    weights = np.column_stack([np.ones(len(data)), sides])
-    return bool(np.abs(weights.T @ surprises).max() > 6 * np.sqrt(len(data)))

@@ -8,7 +8,7 @@ from ..arrays import Floats, Ints, States
 from ..checks import whole_number
 from ..progress import track
 from ..world.policies import UNIFORM, Policy, Uniform, action_probabilities
-from ..world.walks import Transitions, walk
+from ..world.walks import record_walks
 from ..world.world import World
 from .dataset import Dataset
 from .limits import MAX_STATE_BYTES, MAX_TRANSITIONS
@@ -48,20 +48,15 @@ def collect(
     entropy = np.random.SeedSequence(whole_number("seed", seed, 0), spawn_key=_DATA_STREAM)
     rng = np.random.default_rng(entropy)
     starts = world.starts.sample(episodes, rng)
-    walking = walk(world, behavior, starts, episode_length, rng)
-    columns = list(zip(*track(walking, "Collecting", episode_length), strict=True))
+    rows, times = record_walks(world, behavior, starts, episode_length, rng)
 
-    lengths = np.bincount(np.concatenate(columns[0]))
+    lengths = np.bincount(rows.walkers)
     firsts = np.cumsum(lengths) - lengths
-    places = np.concatenate([firsts[walkers] + time for time, walkers in enumerate(columns[0])])
-    order = np.empty_like(places)
-    order[places] = np.arange(len(places))
-    # From time order to episode order, a column at a time so that each is freed as it is done.
-    rows = Transitions._make(
-        np.concatenate(columns.pop(0)).take(order, axis=0) for _ in Transitions._fields
-    )
-    del places, order
-    times = np.arange(len(rows.walkers)) - firsts[rows.walkers]
+    order = np.empty_like(times)
+    order[firsts[rows.walkers] + times] = np.arange(len(times))
+    for column in (*rows, times):  # from time order to episode order
+        column[:] = column.take(order, axis=0)
+    del order
     on_policy = behavior is target
     wanted = rows.probs if on_policy else target_probs(target, behavior, rows.states, rows.actions)
     ends = firsts + lengths

@@ -33,11 +33,10 @@ def checked_column(
         raise ValueError(f"{name} must have shape {shape}, got {given.shape}")
     with np.errstate(all="ignore"):
         column = given.astype(dtype, copy=False)
-    if column.dtype.kind == "f":
-        fault, broken = "is not finite", ~np.isfinite(column)
-    else:
-        fault, broken = f"must hold {column.dtype} values", column is not given and column != given
-    if np.any(broken):
+    rounds = column.dtype.kind == "f"
+    broken = ~np.isfinite(column) if rounds else column != given
+    if broken.any():
+        fault = "is not finite" if rounds else f"must hold {column.dtype} values"
         raise ValueError(f"{name} {fault} (row {np.argwhere(broken)[0, 0]})")
     return column
 

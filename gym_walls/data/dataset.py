@@ -202,8 +202,8 @@ class Dataset:
     ) -> Floats:
         """Discounted sums of ``signal``, (n,) or (n, d) and by default the rewards, from each row.
 
-        Truncation cuts a sum short. ``tail="mean"`` fills the rest as if every later step paid that
-        episode's own mean signal, so nothing passes between rooms; ``"zero"`` leaves it out.
+        Truncation cuts a sum short. ``tail="mean"`` fills the rest from that episode's own mean
+        signal, so nothing passes between rooms; ``"zero"`` leaves it out.
         Off-policy data holds only the behaviour's returns, which ``of="behavior"`` asks for.
         """
         if tail not in ("mean", "zero"):
@@ -220,12 +220,12 @@ class Dataset:
         if values.ndim not in (1, 2) or len(values) != len(self):
             raise ValueError(f"signal must have {len(self)} rows, got shape {values.shape}")
         columns = np.array(values.reshape(len(self), -1))
-        ends, lengths = self.episode_ends, self.episode_lengths
-        if tail == "mean" and (cut := ~self.terminated[ends]).any():
+        cut = ~self.terminated[self.episode_ends]
+        if tail == "mean" and cut.any():
             if gamma == 1:
                 raise ValueError("with gamma = 1 a cut-off return has no finite tail: use 'zero'")
-            means = np.add.reduceat(columns, ends - lengths + 1) / lengths[:, None]
-            columns[ends[cut]] += gamma / (1 - gamma) * means[cut]
+            ends, lengths = self.episode_ends[cut], self.episode_lengths[cut]
+            columns[ends] += gamma / (1 - gamma) * _later_signal(columns, ends, lengths, gamma)
         accumulate_backwards(columns, np.where(self.terminated | self.truncated, 0.0, gamma))
         return columns.reshape(values.shape)
 
@@ -276,6 +276,20 @@ class Dataset:
         """Read a file written by :meth:`save`."""
         with naming(path):
             return Dataset(**read_npz(path))
+
+
+def _later_signal(signal: Floats, ends: Ints, lengths: Ints, gamma: float) -> Floats:
+    """(m, d) what each step after (m,) cut-off episodes is taken to pay, from (n, d) ``signal``.
+
+    An episode of T steps has seen only 1 - γ^T of the discounted horizon. Its mean gets that
+    weight and its median the rest, or a few rewarding steps would be extrapolated over all of it.
+    """
+    later = np.empty((len(ends), signal.shape[1]))
+    for length in np.unique(lengths):
+        chosen = lengths == length
+        episodes, unseen = signal[ends[chosen, None] - np.arange(length)], gamma**length
+        later[chosen] = (1 - unseen) * episodes.mean(axis=1) + unseen * np.median(episodes, axis=1)
+    return later
 
 
 @kernel

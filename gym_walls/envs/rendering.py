@@ -16,7 +16,7 @@ class Viewer:
     """The rendering of ``count`` envs. In ``human`` mode a window follows the first."""
 
     def __init__(self, layout: Layout, count: int, mode: str | None, fps: int) -> None:
-        self._layout, self._human, self._fps = layout, mode == "human", fps
+        self._layout, self.mode, self._fps = layout, mode, fps
         self._trails = np.zeros((count, TRAIL_LENGTH, 2), dtype=np.float32)  # rings
         self._newest = 0
         self._window: _Window | None = None
@@ -30,11 +30,11 @@ class Viewer:
         self._trails[:, self._newest] = states
         if restarted.any():
             self._trails[restarted] = states[restarted, None]
-        if self._human:
+        if self.mode == "human":
             self.render()
 
     def render(self) -> tuple[Frame | None, ...]:
-        if not self._human:
+        if self.mode != "human":
             return tuple(self._frame(index) for index in range(len(self._trails)))
         frame = self._frame(0)
         self._window = self._window or _Window(frame)

@@ -1,35 +1,31 @@
 """One agent on one layout, as a Gymnasium environment."""
 
-from __future__ import annotations
-
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from ..arrays import States, as_floats
-from ..world.dynamics import dynamics_of
+from ..arrays import Observations, States, as_floats
 from ..world.kernels import ENDS, UNSURE
 from ..world.layouts.maps import LayoutSpec
 from ..world.policies import N_ACTIONS
-from ..world.starts import Streams, open_streams, starts_of, stream_key
+from ..world.streams import Streams, open_streams, stream_key
+from ..world.world import WorldOptions
 from . import common
-
-if TYPE_CHECKING:
-    from .rendering import Viewer
+from .step_noise import StepNoise
 
 
-class WallsEnv(gymnasium.Env[States, Any]):
+class WallsEnv(common.GymnasiumShell, gymnasium.Env[Observations, Any]):
     """Fixed-length steps among walls.
 
-    - Observation: the state itself, the float32 pair (x, y).
+    - Observation: the float32 position (x, y), or what ``observation`` makes of it.
     - Action: a heading of 0 to 359 degrees, counter-clockwise from +x. With ``continuous=True``, a
-      direction in [-1, 1]², snapped to the nearest heading.
+      direction, snapped to the nearest heading. ``heading_noise`` then turns it.
     - Transition: a move that touches a wall or the arena's edge leaves the agent where it is.
-    - Reward: the sum over the zones that hold the agent after the step. A terminal zone ends the
-      episode. ``gymnasium.make`` truncates it at 2,000 steps.
+    - Reward: the sum over the zones that hold the agent after the step, plus ``reward_noise``. A
+      terminal zone ends the episode. ``gymnasium.make`` truncates it at 2,000 steps.
     - Start: uniform over the start region, or ``options={"start": (x, y)}``.
     """
 
@@ -40,25 +36,28 @@ class WallsEnv(gymnasium.Env[States, Any]):
         layout: LayoutSpec | None = None,
         render_mode: str | None = None,
         continuous: bool = False,
+        **world: Unpack[WorldOptions],
     ) -> None:
-        self.layout = common.required_layout(layout)
+        super().__init__(layout, render_mode, continuous, world)
         self.metadata = dict(common.METADATA)
-        self.render_mode = common.checked_render_mode(render_mode)
-        self.continuous = continuous
-        self.observation_space = common.observation_space(self.layout)
+        self.observation_space = common.observation_space(self._world)
         self.action_space = common.action_space(continuous)
-        self._dynamics = dynamics_of(self.layout)
-        self._starts = starts_of(self.layout)
+        self._noise = StepNoise.of(self._world, 1)
+        self._shows_position = self._world.shows_position
         self._state: States = np.zeros(2, dtype=np.float32)
         self._running = False
         self._stream: Streams | None = None
         self._stream_source: np.random.Generator | None = None
-        self._viewer: Viewer | None = None
+
+    @property
+    def position(self) -> States:
+        """(2,) where the agent is, whatever it observes."""
+        return self._state.copy()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[States, dict[str, Any]]:
-        start = (options or {}).get("start")
+    ) -> tuple[Observations, dict[str, Any]]:
+        (start,) = common.reset_options(options, "start")
         if start is not None:
             start = as_floats(start)
             if start.shape != (2,):
@@ -67,19 +66,22 @@ class WallsEnv(gymnasium.Env[States, Any]):
         super().reset(seed=None if seed is None else operator.index(seed))
         # Assigning to np_random reseeds the starts too.
         if self._stream is None or self._stream_source is not self.np_random:
-            key = self.np_random.integers(2**63) if seed is None else stream_key(seed)
+            known = self.np_random_seed  # -1 for a generator that was assigned
+            key = self.np_random.integers(2**63) if known == -1 else stream_key(known)
             self._stream = open_streams(np.array([key], dtype=np.uint64))
             self._stream_source = self.np_random
+            if self._noise is not None:
+                self._noise.seed(self._stream, slice(None))
         self._state = (self._starts.draw(self._stream) if start is None else start)[0]
         self._running = True
         if self.render_mode:
-            self._show(restarted=True)
-        return self._state.copy(), {}
+            self._show(self._state[None], np.array([True]))
+        return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[States, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observations, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise ResetNeeded("call reset() before step(), and again after an episode terminates")
-        if self.continuous:
+        if self._continuous:
             action = common.snapped(action, (2,))
         try:
             heading = operator.index(action)
@@ -87,15 +89,20 @@ class WallsEnv(gymnasium.Env[States, Any]):
             heading = -1
         if not 0 <= heading < N_ACTIONS:
             raise ValueError(f"the action must be an integer from 0 to 359, got {action!r}")
+        if (noise := self._noise) is not None:
+            heading, reward_noise = noise.draw_one(heading)
         reward, outcome = self._dynamics.try_step_one(self._state, heading)
         if outcome:
             if outcome == UNSURE:
                 states, rewards, ended = self._dynamics.step(self._state[None], np.array([heading]))
                 self._state, reward, outcome = states[0], float(rewards[0]), int(ended[0])
             self._running = outcome != ENDS
+        if noise is not None:
+            reward += reward_noise
         if self.render_mode:
-            self._show(restarted=False)
-        return self._state.copy(), reward, not self._running, False, {}
+            self._show(self._state[None], np.array([False]))
+        seen = self._state.copy() if self._shows_position else self._observe()
+        return seen, reward, not self._running, False, {}
 
     def render(self) -> Any:
         """An (h, w, 3) uint8 frame in ``rgb_array`` mode, and None otherwise."""
@@ -107,12 +114,8 @@ class WallsEnv(gymnasium.Env[States, Any]):
         return self._viewer.render()[0]
 
     def close(self) -> None:
-        if self._viewer is not None:
-            self._viewer.close()
+        self._close_viewer()
 
-    def _show(self, restarted: bool) -> None:
-        if self._viewer is None:
-            from .rendering import Viewer
-
-            self._viewer = Viewer(self.layout, 1, self.render_mode, self.metadata["render_fps"])
-        self._viewer.record(self._state[None], np.array([restarted]))
+    def _observe(self) -> Observations:
+        seen: Observations = self._world.sensor.observe(self._state[None])[0]
+        return seen

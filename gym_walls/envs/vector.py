@@ -1,9 +1,8 @@
 """Many agents on one layout, stepped in one compiled call."""
 
-from __future__ import annotations
-
+import secrets
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -11,21 +10,19 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ..arrays import Bools, Floats, Ints, States, as_floats
+from ..arrays import Bools, Floats, Ints, Observations, States, as_floats
 from ..checks import whole_number
-from ..world.dynamics import dynamics_of
 from ..world.layouts.maps import LayoutSpec
 from ..world.published import EPISODE_LENGTH
-from ..world.starts import open_streams, starts_of, stream_key
+from ..world.streams import Streams, open_streams, stream_key
+from ..world.world import WorldOptions
 from . import common
-
-if TYPE_CHECKING:
-    from .rendering import Viewer
+from .step_noise import StepNoise
 
 NO_LIMIT = 2**62
 
 
-class WallsVectorEnv(VectorEnv[States, Any, Any]):
+class WallsVectorEnv(common.GymnasiumShell, VectorEnv[Observations, Any, Any]):
     """``num_envs`` copies of :class:`WallsEnv`, equal seed for seed to a ``SyncVectorEnv`` of them.
 
     As in ``gymnasium.make``, a ``max_episode_steps`` of None is the default and -1 is no limit.
@@ -33,6 +30,8 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
     """
 
     metadata = common.METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    num_envs = common.fixed("_num_envs")
+    autoreset_mode = common.fixed("_autoreset_mode")
 
     def __init__(
         self,
@@ -43,23 +42,21 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
         max_episode_steps: int | None = EPISODE_LENGTH,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         disable_env_checker: bool | None = None,
+        **world: Unpack[WorldOptions],
     ) -> None:
         del disable_env_checker  # make_vec passes it on, and there is no checker to disable
-        self.num_envs = whole_number("num_envs", num_envs)
-        self.layout = common.required_layout(layout)
-        self.render_mode = common.checked_render_mode(render_mode)
-        self.continuous = continuous
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        super().__init__(layout, render_mode, continuous, world)
+        self._num_envs = whole_number("num_envs", num_envs)
+        self._autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = common.METADATA | {"autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = common.observation_space(self.layout)
+        self.single_observation_space = common.observation_space(self._world)
         self.single_action_space = common.action_space(continuous)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         limit = EPISODE_LENGTH if max_episode_steps is None else max_episode_steps
         self._limit = NO_LIMIT if limit == -1 else whole_number("max_episode_steps", limit)
 
-        self._dynamics = dynamics_of(self.layout)
-        self._starts = starts_of(self.layout)
+        self._noise = StepNoise.of(self._world, self.num_envs)
         self._can_terminate = self.layout.terminates
         self._states: States = np.zeros((self.num_envs, 2), dtype=np.float32)
         self._streams = np.zeros(self.num_envs, dtype=np.uint64)
@@ -69,16 +66,20 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
         self._deadlines = np.zeros(self.num_envs, dtype=np.int64)
         self._first_deadline = 0
         self._ended: Bools | None = None  # the envs that await a reset, if any
-        self._viewer: Viewer | None = None
+
+    @property
+    def positions(self) -> States:
+        """(num_envs, 2) where the agents are, whatever they observe."""
+        return self._states.copy()
 
     def reset(
         self,
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[States, dict[str, Any]]:
-        mask = self._reset_mask((options or {}).get("reset_mask"))
-        start = (options or {}).get("start")
+    ) -> tuple[Observations, dict[str, Any]]:
+        start, mask = common.reset_options(options, "start", "reset_mask")
+        mask = self._reset_mask(mask)
         if start is not None:
             start = as_floats(start)
             if start.shape not in ((2,), self._states.shape):
@@ -90,18 +91,21 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
             waiting = self._ended & ~mask
             self._ended = waiting if waiting.any() else None
         if self.render_mode:
-            self._show(mask, only_restarted=True)
-        return self._states.copy(), {}
+            self._show(self._states, mask, advance=False)
+        return self._world.sensor.observe(self._states), {}
 
-    def step(self, actions: Any) -> tuple[States, Floats, Bools, Bools, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Observations, Floats, Bools, Bools, dict[str, Any]]:
         if self._stream_source is None:
             raise ResetNeeded("call reset() before step()")
         restarted = self._ended
         if restarted is not None and self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(f"env {restarted.argmax()} has ended: reset it with a reset_mask")
-        if self.continuous:
+        if self._continuous:
             actions = common.snapped(actions, (self.num_envs, 2))
-        self._states, rewards, terminated = self._dynamics.step(self._states, actions)
+        headings = actions if self._noise is None else self._noise.headings(actions)
+        self._states, rewards, terminated = self._dynamics.step(self._states, headings)
+        if self._noise is not None:
+            self._noise.finish_step(rewards, idle=restarted)
         self._clock += 1
         if restarted is not None:
             self._restart(np.flatnonzero(restarted))
@@ -111,7 +115,7 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
         info: dict[str, Any] = {}
         due = self._clock >= self._first_deadline
         truncated = (
-            self._deadlines <= self._clock if due else np.zeros(self.num_envs, dtype=np.bool_)
+            self._deadlines <= self._clock if due else np.zeros(self._num_envs, dtype=np.bool_)
         )
         if due or (self._can_terminate and terminated.any()):
             ended = terminated | truncated
@@ -121,8 +125,8 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
             else:
                 self._ended = ended
         if self.render_mode:
-            self._show(np.zeros_like(terminated) if restarted is None else restarted)
-        return self._states.copy(), rewards, terminated, truncated, info
+            self._show(self._states, np.zeros_like(terminated) if restarted is None else restarted)
+        return self._world.sensor.observe(self._states), rewards, terminated, truncated, info
 
     def render(self) -> Any:
         """A tuple with an (h, w, 3) uint8 frame for each env in ``rgb_array`` mode."""
@@ -133,8 +137,7 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
         return self._viewer.render()
 
     def close_extras(self, **kwargs: Any) -> None:
-        if self._viewer is not None:
-            self._viewer.close()
+        self._close_viewer()
 
     def _reset_mask(self, mask: Any) -> Bools:
         if mask is None:
@@ -158,17 +161,27 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
             keys[seeded] = [stream_key(whole_number("seed", s, 0)) for s in seed if s is not None]
         elif seed is not None:
             first = whole_number("seed", seed, 0)
-            if first + self.num_envs < 2**64:
-                keys = np.uint64(first) + np.arange(self.num_envs, dtype=np.uint64)
-            else:
-                keys[:] = [stream_key(first + index) for index in range(self.num_envs)]
-            seeded[:] = True
+            keys, seeded[:] = self._keys_from(first), True
             if self._stream_source is None or mask.all():
                 self._np_random, self._np_random_seed = seeding.np_random(first)
+        if self._np_random is None:  # a seed that fits 64 bits needs no hash for each env
+            self._np_random, self._np_random_seed = seeding.np_random(secrets.randbits(63))
+        opened = seeded & mask
         if self._stream_source is not self.np_random:  # the first reset, or a new generator
-            self._streams = self.np_random.integers(2**64, size=self.num_envs, dtype=np.uint64)
-            self._stream_source = self.np_random
+            if (known := self.np_random_seed) is None or known == -1:  # the generator was assigned
+                self._streams = self.np_random.integers(2**64, size=self.num_envs, dtype=np.uint64)
+            else:
+                self._streams = open_streams(self._keys_from(known))
+            self._stream_source, opened = self.np_random, np.ones_like(mask)
         self._streams[seeded & mask] = open_streams(keys[seeded & mask])
+        if self._noise is not None:
+            self._noise.seed(self._streams, opened)
+
+    def _keys_from(self, first: int) -> Streams:
+        """(num_envs,) the keys of consecutive seeds."""
+        if first + self.num_envs < 2**64:
+            return np.uint64(first) + np.arange(self.num_envs, dtype=np.uint64)
+        return np.array([stream_key(first + i) for i in range(self.num_envs)], dtype=np.uint64)
 
     def _restart(self, rows: Ints, starts: States | None = None) -> None:
         if starts is None:
@@ -181,15 +194,8 @@ class WallsVectorEnv(VectorEnv[States, Any, Any]):
 
     def _final_info(self, ended: Bools) -> dict[str, Any]:
         final = np.full(self.num_envs, None, dtype=object)
-        for row in np.flatnonzero(ended):
-            final[row] = self._states[row].copy()
+        seen = self._world.sensor.observe(self._states[ended])
+        for row, observation in zip(np.flatnonzero(ended), seen, strict=True):
+            final[row] = observation
         masks = {"_final_obs": ended.copy(), "_final_info": ended.copy()}
         return {"final_obs": final, "final_info": {}, **masks}
-
-    def _show(self, restarted: Bools, only_restarted: bool = False) -> None:
-        if self._viewer is None:
-            from .rendering import Viewer
-
-            fps = self.metadata["render_fps"]
-            self._viewer = Viewer(self.layout, self.num_envs, self.render_mode, fps)
-        self._viewer.record(self._states, restarted, advance=not only_restarted)

@@ -37,23 +37,17 @@ class Dynamics:
     def step(self, states: States, actions: Ints) -> tuple[States, Floats, Bools]:
         """From (n, 2) free states and (n,) actions: next states, rewards and terminations."""
         states = np.ascontiguousarray(states, dtype=np.float32)
-        actions = np.asarray(actions)
         count = len(states)
-        if states.shape != (count, 2) or actions.shape != (count,):
-            raise ValueError(
-                f"expected one action for each of {count} states (x, y), got actions of shape "
-                f"{actions.shape} and states of shape {states.shape}"
-            )
-        if actions.dtype.kind not in "iu":
-            raise ValueError(f"actions must be integers, got dtype {actions.dtype}")
+        if states.shape != (count, 2):
+            raise ValueError(f"states must have shape (n, 2), got {states.shape}")
+        whole = checked_actions(actions, count)
         next_states = np.empty((count, 2), dtype=np.float32)
         rewards, terminated = np.zeros(count), np.zeros(count, dtype=np.bool_)
-        whole = np.ascontiguousarray(actions, dtype=np.int64)
         unsure = kernels.step_many(
             self._table, self._cells, states, whole, next_states, rewards, terminated
         )
         if unsure < 0:
-            stray = actions[(whole < 0) | (whole >= N_ACTIONS)][0]
+            stray = np.asarray(actions)[(whole < 0) | (whole >= N_ACTIONS)][0]
             raise ValueError(f"actions must be 0 to {N_ACTIONS - 1}, got {stray}")
         if unsure:
             rows = np.flatnonzero(np.isnan(rewards))
@@ -71,6 +65,21 @@ class Dynamics:
         next_states, rewards, terminated = self.step(repeated, np.tile(np.arange(N_ACTIONS), count))
         shape = (count, N_ACTIONS)
         return next_states.reshape(*shape, 2), rewards.reshape(shape), terminated.reshape(shape)
+
+    def step_queue(
+        self, queue: kernels.Queue, head: int, tail: int, headings: Ints, steps: int
+    ) -> tuple[int, int]:
+        """Walk on through a queue, a row for each of (m,) headings. Returns its head and tail."""
+        _, _, states, next_states, rewards, terminated = queue
+        first, unsure = head, False
+        while True:
+            head, tail, unsure = kernels.step_queue(
+                self._table, self._cells, headings[head - first :], queue, head, tail, steps, unsure
+            )
+            if not unsure:
+                return head, tail
+            row, heading = slice(head, head + 1), headings[head - first, None]
+            next_states[row], rewards[row], terminated[row] = self.step(states[row], heading)
 
     def payoff(self, states: States) -> tuple[Floats, Bools]:
         """(n,) rewards and terminations for steps that end at (n, 2) free states."""
@@ -114,6 +123,16 @@ class Dynamics:
             cause = "is outside the arena or on its edge"
         where = f" (row {row})" if len(points) > 1 else ""
         raise ValueError(f"{noun} ({x:.9g}, {y:.9g}){where} {cause}")
+
+
+def checked_actions(actions: ArrayLike, count: int) -> Ints:
+    """``actions`` as (count,) int64. Their range is left to the kernel that steps."""
+    given = np.asarray(actions)
+    if given.shape != (count,):
+        raise ValueError(f"expected one action for each of {count} states, got shape {given.shape}")
+    if given.dtype.kind not in "iu":
+        raise ValueError(f"actions must be integers, got dtype {given.dtype}")
+    return np.ascontiguousarray(given, dtype=np.int64)
 
 
 @lru_cache(maxsize=16)

@@ -19,6 +19,8 @@ from ..compiled import inlined, kernel
 
 Cells: TypeAlias = NDArray[np.uint32]
 Grid: TypeAlias = tuple[float, float, float, int, int]
+# Transitions in time order: walkers, times, states, next states, rewards and terminations.
+Queue: TypeAlias = tuple[Ints, Ints, States, States, Floats, Bools]
 
 GRID_ROW = 360  # (x0, y0, cells per unit, cells per row)
 MARGIN_ROW = 361  # (a bound on the rounding error of `_overlap`, 0, 0, 0)
@@ -156,6 +158,39 @@ def step_many(
                 rewards[first + i] += reward
                 terminated[first + i] = ending
     return unsure
+
+
+@kernel
+def step_queue(
+    table: Floats,
+    cells: Cells,
+    headings: Ints,
+    queue: Queue,
+    head: int,
+    tail: int,
+    steps: int,
+    head_is_settled: bool,
+) -> tuple[int, int, bool]:
+    """Step the rows from ``head`` on, one for each heading, and append the walkers that go on.
+
+    Returns the new head and tail, and whether it stopped at an unsure row, for the caller to fill.
+    """
+    walkers, times, states, next_states, rewards, terminated = queue
+    for heading in headings:
+        if head == tail:
+            break
+        if not head_is_settled:
+            next_states[head, 0], next_states[head, 1] = states[head, 0], states[head, 1]
+            rewards[head], outcome = step_one(table, cells, next_states[head], heading)
+            if outcome == UNSURE:
+                return head, tail, True
+            terminated[head] = outcome == ENDS
+        if not terminated[head] and times[head] + 1 < steps:
+            walkers[tail], times[tail] = walkers[head], times[head] + 1
+            states[tail, 0], states[tail, 1] = next_states[head, 0], next_states[head, 1]
+            tail += 1
+        head, head_is_settled = head + 1, False
+    return head, tail, False
 
 
 @kernel

@@ -43,7 +43,7 @@ def cell_centers(low: Floats, high: Floats, size: float) -> tuple[shapely.STRtre
     """The centres of a grid between two (2,) corners, row by row, and the cells in a row."""
     columns, rows = np.ceil((high - low) / size).astype(int)
     centers = low + size * (np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
-    return shapely.STRtree(shapely.points(centers)), int(columns)
+    return shapely.STRtree(np.asarray(shapely.points(centers))), int(columns)
 
 
 def segment_lists(layout: Layout, centers: shapely.STRtree, reach: float) -> tuple[Floats, Ints]:

@@ -1,25 +1,21 @@
 """Start states: uniform over a layout's start region.
 
-Each environment has a 64-bit random stream of its own, so a million of them are seeded at once and
-each still starts where a single environment with its seed would. Starts come from rejection in a
-grid of boxes, which, unlike a triangulation, does not vary with the version of GEOS.
+Starts come from rejection in a grid of boxes, which, unlike a triangulation, does not vary with the
+version of GEOS.
 """
 
 import copy
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..arrays import Bools, Floats, States
-from ..compiled import inlined, kernel
 from .dynamics import dynamics_of
 from .layouts.layout import Layout
-
-Streams: TypeAlias = NDArray[np.uint64]
+from .streams import Streams, open_streams, propose_starts  # noqa: F401
 
 MIN_HALVINGS = 6
 MAX_BOXES = 100_000
@@ -49,7 +45,7 @@ class Starts:
         settled = np.zeros(len(streams), dtype=np.bool_)
         for _ in range(MAX_ROUNDS):
             boxes = self._corners, self._size, self._wholly_inside
-            if _propose(*boxes, streams, states, settled):
+            if propose_starts(*boxes, streams, states, settled):
                 return states
             doubtful = np.flatnonzero(~settled)
             settled[doubtful] = self.holds(states[doubtful])
@@ -83,22 +79,6 @@ def starts_of(layout: Layout) -> Starts:
     return Starts(layout)
 
 
-def stream_key(seed: int) -> int:
-    """A seed of any size as 64 bits. Smaller seeds are their own keys."""
-    return (
-        seed if seed < 2**64 else int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-    )
-
-
-@kernel
-def open_streams(keys: Streams) -> Streams:
-    """(n,) unrelated streams from (n,) keys, which may be consecutive."""
-    streams = keys.copy()
-    for i in range(len(streams)):
-        streams[i] = _next_bits(streams, i)
-    return streams
-
-
 def _cover(layout: Layout) -> tuple[Floats, Floats, Bools]:
     """Equal boxes over the start region: (m, 2) corners, their (2,) size, and which are inside."""
     region = copy.copy(layout.start_region)
@@ -117,34 +97,3 @@ def _cover(layout: Layout) -> tuple[Floats, Floats, Bools]:
     rounding = float(np.spacing(np.float32(np.abs(bounds).max())))
     outer = shapely.box(*(corners - rounding).T, *(corners + size + rounding).T)
     return corners, size, shapely.contains_properly(region, outer)
-
-
-@inlined
-def _next_bits(streams: Streams, i: int) -> np.uint64:
-    """One draw of the SplitMix64 generator."""
-    streams[i] += np.uint64(0x9E3779B97F4A7C15)
-    bits: np.uint64 = streams[i]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@inlined
-def _next_fraction(streams: Streams, i: int) -> float:
-    return float(_next_bits(streams, i) >> np.uint64(11)) / 2.0**53
-
-
-@kernel
-def _propose(
-    corners: Floats, size: Floats, inside: Bools, streams: Streams, states: States, settled: Bools
-) -> bool:
-    """Draw anew each state that is not settled. Returns whether all now are."""
-    done = True
-    for i in range(len(streams)):
-        if not settled[i]:
-            box = int(_next_fraction(streams, i) * len(corners))
-            states[i, 0] = corners[box, 0] + size[0] * _next_fraction(streams, i)
-            states[i, 1] = corners[box, 1] + size[1] * _next_fraction(streams, i)
-            settled[i] = inside[box]
-            done &= inside[box]
-    return done

@@ -2,45 +2,45 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.distributions import CategoricalDistribution
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import (
     VecCheckNan,
     VecEnvWrapper,
     VecMonitor,
     VecNormalize,
+    VecTransposeImage,
     VecVideoRecorder,
 )
 
-from ...envs.common import action_space
+from ...envs.common import PASSIVE_WRAPPERS, action_space, observation_space
+from ...world.layouts.maps import LayoutSpec, resolve_layout
+from ...world.world import World, WorldOptions
 from .vec_env import WallsVecEnv
 
-Model: TypeAlias = PPO | A2C | DQN
+Agent: TypeAlias = PPO | A2C | DQN
 # None finds the model's own VecNormalize, and False says that it was trained without one.
 Normalizer: TypeAlias = VecNormalize | Literal[False] | None
 
-_HARMLESS = (VecNormalize, VecMonitor, VecCheckNan, VecVideoRecorder)
-_HARMLESS_ON_ONE_ENV = (
-    "Monitor",
-    "OrderEnforcing",
-    "PassiveEnvChecker",
-    "RecordEpisodeStatistics",
-    "RecordVideo",
-    "TimeLimit",
-)
+_UNDERSTOOD = (VecNormalize, VecTransposeImage, VecMonitor, VecCheckNan, VecVideoRecorder)
 
 
-def require_supported(model: Model) -> None:
+def require_supported(model: Agent) -> None:
     """Refuse, by name, a model or wrapper whose policy or critic would be misread."""
     name = type(model).__name__
-    if not isinstance(model, Model):
+    if not isinstance(model, Agent):
         raise TypeError(f"{name} is not supported: expected a PPO, A2C or DQN model")
-    if model.action_space != action_space(False) or model.observation_space.shape != (2,):
+    if model.action_space != action_space(False) or not isinstance(
+        model.observation_space, spaces.Box
+    ):
         raise ValueError(
-            f"this {name} is not supported: it must map (x, y) to Discrete(360), "
+            f"this {name} is not supported: it must map a Box to Discrete(360), "
             f"but maps {model.observation_space} to {model.action_space}"
         )
     sampler = type(getattr(model.policy, "action_dist", None))
@@ -49,12 +49,14 @@ def require_supported(model: Model) -> None:
     if (env := model.get_env()) is None:
         return
     wrappers = list(_wrappers(env))
-    unknown = [type(wrapper).__name__ for wrapper in wrappers if not isinstance(wrapper, _HARMLESS)]
+    unknown = [
+        type(wrapper).__name__ for wrapper in wrappers if not isinstance(wrapper, _UNDERSTOOD)
+    ]
     if not isinstance(env.unwrapped, WallsVecEnv):
         # "<Monitor<TimeLimit<WallsEnv<id>>>>" names the wrappers, even those in a subprocess.
         for text in env.env_method("__str__"):
             names = re.findall(r"<(\w+)", text.partition("<WallsEnv")[0])
-            unknown += [name for name in names if name not in _HARMLESS_ON_ONE_ENV]
+            unknown += [name for name in names if name not in PASSIVE_WRAPPERS]
     if sum(isinstance(wrapper, VecNormalize) for wrapper in wrappers) > 1:
         raise ValueError(f"this {name} is behind more than one VecNormalize")
     if unknown:
@@ -65,28 +67,98 @@ def require_supported(model: Model) -> None:
         )
 
 
-def normalizer_of(model: Model, given: Normalizer) -> VecNormalize | None:
+def world_of(model: Agent, layout: LayoutSpec | None, options: WorldOptions) -> World | None:
+    """The world of the model's env, with any of its settings replaced by those given.
+
+    It is None if there is neither an env nor a layout, which is enough for a model of positions.
+    """
+    settings: dict[str, Any] = {} if layout is None else {"layout": resolve_layout(layout)}
+    settings |= options
+    space: Any = model.observation_space
+    if (env := model.get_env()) is not None:
+        # Read from the innermost envs, since set_attr can leave another value on a wrapper.
+        inner: Any = env.unwrapped
+        envs = [inner] if isinstance(inner, WallsVecEnv) else env.get_attr("unwrapped")
+        world, *others = (replace(e.world, **settings) if settings else e.world for e in envs)
+        if any(_settings(other) != _settings(world) for other in others):
+            raise ValueError(
+                "the model's envs have different worlds: pass layout=, and any option that differs"
+            )
+    elif layout is not None:
+        world = World(**settings)
+    elif not options and space.shape == (2,) and space.is_bounded():
+        return None
+    else:
+        raise ValueError(
+            f"the model has no env, and observes {space}: pass layout= and the world's options. "
+            "A model that was trained behind a wrapper of observations is not supported"
+        )
+    shown: Any = observation_space(world)
+    allowed = [shown]
+    if is_image_space(shown) and not is_image_space_channels_first(shown):
+        allowed.append(VecTransposeImage.transpose_space(shown))
+    # VecNormalize changes the bounds and the dtype of pictures, and of nothing else.
+    normalized = (
+        is_image_space(shown)
+        and space.dtype != np.uint8
+        and np.all(space.low == -space.high)
+        and space.is_bounded()
+    )
+    if not any(space == one or (normalized and space.shape == one.shape) for one in allowed):
+        raise ValueError(
+            f"this world's observation, {shown}, is not the one that the model observes, {space}: "
+            "check layout=, observation= and observation_size="
+        )
+    return world
+
+
+def normalizer_of(model: Agent, given: Normalizer) -> VecNormalize | None:
     """The ``VecNormalize`` that a model was trained behind, if any."""
+    name, attached = type(model).__name__, model.get_vec_normalize_env()
     if given is False:
         return None
-    if given is not None and not isinstance(given, VecNormalize):
-        raise TypeError(f"vec_normalize must be a VecNormalize or False, got {given!r}")
-    found = model.get_vec_normalize_env() if given is None else given
-    # A saved model omits the statistics. PPO and A2C keep a raw observation only behind
-    # VecNormalize, which gives it away. DQN always keeps one, so only the env that it last trained
-    # on can tell, and a change of env clears its last observation.
-    if isinstance(model, DQN):
-        seen, raw = model._last_obs, model._last_original_obs
-        in_doubt = model.get_env() is None or not np.array_equal(seen, raw)  # type: ignore[arg-type]
-    else:
-        in_doubt = model._last_original_obs is not None
-    if found is None and in_doubt:
+    if given is not None:
+        if not isinstance(given, VecNormalize):
+            raise TypeError(f"vec_normalize must be a VecNormalize or False, got {given!r}")
+        if given is not attached and model.num_timesteps and given.ret_rms.count < 1:
+            raise ValueError("vec_normalize has seen no step: use VecNormalize.load(...)")
+        return given
+    advice = "pass vec_normalize=VecNormalize.load(...), or vec_normalize=False if there was none"
+    if attached is None and not _trained_on_raw_inputs(model):
         raise ValueError(
-            f"this {type(model).__name__} may have been trained behind VecNormalize, whose "
-            "statistics are saved apart: pass vec_normalize=VecNormalize.load(...), "
-            "or vec_normalize=False if there was none"
+            f"this {name} may have been trained behind VecNormalize, whose statistics are saved "
+            f"apart: {advice}"
         )
-    return found
+    if attached is not None and model.num_timesteps:
+        seen = attached.ret_rms.count
+        if seen < model.num_timesteps or model._last_original_obs is None:
+            raise ValueError(
+                f"this {name} may not have been trained behind its present VecNormalize, which has "
+                f"seen {seen:,.0f} steps to the model's {model.num_timesteps:,}: {advice}"
+            )
+    return attached
+
+
+def _trained_on_raw_inputs(model: Agent) -> bool:
+    """Whether it is certain that the model's last training step had no ``VecNormalize``."""
+    seen, kept = model._last_obs, model._last_original_obs
+    if kept is None:  # PPO and A2C keep a raw observation only behind VecNormalize
+        return True
+    # DQN keeps the raw present observation behind VecNormalize, and otherwise the previous one.
+    buffer: Any = getattr(model, "replay_buffer", None)
+    if buffer is None or buffer.size() == 0 or not isinstance(seen, np.ndarray):
+        return False
+    last, going = buffer.pos - 1, buffer.dones[buffer.pos - 1] == 0
+    shared = buffer.optimize_memory_usage
+    later = buffer.observations[buffer.pos] if shared else buffer.next_observations[last]
+    return bool((kept == buffer.observations[last]).all() and (seen == later)[going].all())
+
+
+def _settings(world: World) -> tuple[Any, ...]:
+    """What to compare worlds by. Each env has its own copy of a function, so its output counts."""
+    probes = world.starts.sample(8, np.random.default_rng(0))
+    seen = world.sensor.observe(probes).tobytes()
+    return world.layout, world.heading_noise, world.reward_noise, seen
 
 
 def _wrappers(env: Any) -> Iterator[VecEnvWrapper]:

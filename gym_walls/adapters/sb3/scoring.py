@@ -1,42 +1,53 @@
 """A critic against the true value of its own policy, once or during training."""
 
+from typing import Unpack
+
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ...checks import whole_number
-from ...envs.common import observation_space
 from ...evaluation.score import Score
 from ...evaluation.task import PolicyChoice, Task
-from ...world.layouts.layout import Layout
-from ...world.layouts.maps import LayoutSpec, resolve_layout
-from .model_inputs import Model, Normalizer
+from ...world.layouts.maps import LayoutSpec
+from ...world.world import WorldOptions
+from .model_inputs import Agent, Normalizer, world_of
 from .snapshots import critic_from_model, policy_from_model
 
 
 def task_from_model(
-    model: Model, layout: LayoutSpec | None = None, *, vec_normalize: Normalizer = None
+    model: Agent,
+    layout: LayoutSpec | None = None,
+    *,
+    vec_normalize: Normalizer = None,
+    **world: Unpack[WorldOptions],
 ) -> Task:
     """The task that the model's critic is solving: its present policy, under its own discount.
 
-    ``layout`` is needed only if the model has no env.
+    The world is that of the model's env. If it has none, give ``layout`` and the world's options.
     """
-    policy = policy_from_model(model, vec_normalize=vec_normalize)
-    return Task(_layout_of(model, layout), model.gamma, policy)
+    policy = policy_from_model(model, layout, vec_normalize=vec_normalize, **world)
+    if (found := world_of(model, layout, world)) is None:
+        raise ValueError("the model has no env: pass layout=, and any noise that it was trained in")
+    return Task(found.layout if layout is None else layout, model.gamma, policy, **found.options)
 
 
 def score_critic(
-    model: Model,
+    model: Agent,
     layout: LayoutSpec | None = None,
     *,
     weighting: PolicyChoice = None,
     vec_normalize: Normalizer = None,
     norm_reward: bool | None = None,
+    **world: Unpack[WorldOptions],
 ) -> Score:
     """Score :func:`critic_from_model` on :func:`task_from_model`.
 
     States are weighted by the policy's own visits, or by ``weighting``'s as in ``Task.score``.
     """
-    critic = critic_from_model(model, vec_normalize=vec_normalize, norm_reward=norm_reward)
-    return task_from_model(model, layout, vec_normalize=vec_normalize).score(critic, weighting)
+    task = task_from_model(model, layout, vec_normalize=vec_normalize, **world)
+    critic = critic_from_model(
+        model, layout, vec_normalize=vec_normalize, norm_reward=norm_reward, **world
+    )
+    return task.score(critic, weighting)
 
 
 class CriticErrorCallback(BaseCallback):
@@ -67,7 +78,7 @@ class CriticErrorCallback(BaseCallback):
         self._score()
 
     def _score(self) -> None:
-        model: Model = self.model  # type: ignore[assignment]
+        model: Agent = self.model  # type: ignore[assignment]
         steps, normalizer = model.num_timesteps, model.get_vec_normalize_env()
         # In training there is no doubt about what the model is given.
         score = score_critic(
@@ -83,20 +94,3 @@ class CriticErrorCallback(BaseCallback):
         # Written now, or the figures would appear under a later step, or never.
         self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
         self.logger.dump(steps)
-
-
-def _layout_of(model: Model, given: LayoutSpec | None) -> LayoutSpec:
-    if given is not None:
-        if observation_space(resolve_layout(given)) != model.observation_space:
-            raise ValueError(
-                f"this layout's arena is not the one that the model observes, "
-                f"{model.observation_space}"
-            )
-        return given
-    env = model.get_env()
-    if env is None or not env.has_attr("layout"):
-        raise ValueError("the model has no gym-walls env: pass layout=")
-    layouts: set[Layout] = set(env.get_attr("layout"))
-    if len(layouts) > 1:
-        raise ValueError("the model's envs have different layouts: pass layout=")
-    return layouts.pop()

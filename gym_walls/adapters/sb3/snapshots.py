@@ -1,10 +1,11 @@
-"""A model's policy and critic as plain functions of states, which later training leaves alone."""
+"""A model's policy and critic as plain functions, which later training leaves alone."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
@@ -13,23 +14,30 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.vec_env import VecNormalize
 
-from ...arrays import Floats, as_floats, as_states
+from ...arrays import Floats, Observations, as_floats, as_states
+from ...world.layouts.maps import LayoutSpec
 from ...world.policies import N_ACTIONS, EpsilonMix, Policy, one_hot
-from .model_inputs import Model, Normalizer, normalizer_of, require_supported
+from ...world.world import World, WorldOptions
+from .model_inputs import Agent, Normalizer, normalizer_of, require_supported, world_of
 
-_BATCH = 8192
+_BATCH_ROWS, _BATCH_NUMBERS = 8192, 2**20
 
 
 def policy_from_model(
-    model: Model, *, deterministic: bool | None = None, vec_normalize: Normalizer = None
+    model: Agent,
+    layout: LayoutSpec | None = None,
+    *,
+    deterministic: bool | None = None,
+    vec_normalize: Normalizer = None,
+    **world: Unpack[WorldOptions],
 ) -> Policy:
-    """The policy that ``model.predict(..., deterministic=)`` follows now, on raw states.
+    """The policy that ``model.predict(..., deterministic=)`` follows now, at (n, 2) positions.
 
     By default it is the one whose value the critic estimates: sampled for PPO and A2C, and greedy
     for DQN, whose exploring policy is ``deterministic=False``.
     """
     require_supported(model)
-    network = _Network(model, normalizer_of(model, vec_normalize))
+    network = _Network(model, world_of(model, layout, world), normalizer_of(model, vec_normalize))
     if not isinstance(model, DQN):
         return _Actor(network, greedy=bool(deterministic))
     greedy = _Actor(network, greedy=True)
@@ -39,16 +47,22 @@ def policy_from_model(
 
 
 def critic_from_model(
-    model: Model, *, vec_normalize: Normalizer = None, norm_reward: bool | None = None
+    model: Agent,
+    layout: LayoutSpec | None = None,
+    *,
+    vec_normalize: Normalizer = None,
+    norm_reward: bool | None = None,
+    **world: Unpack[WorldOptions],
 ) -> Callable[[ArrayLike], Floats]:
-    """The model's values now, from raw (n, 2) states to (n,) in the units of the rewards.
+    """The model's values now, from the env's (n, ...) observations to (n,) in units of reward.
 
     For DQN they are the largest action values. ``norm_reward`` says whether ``VecNormalize`` scaled
     the rewards in training, and is needed only if it has since been set up for evaluation.
     """
     require_supported(model)
     normalizer = normalizer_of(model, vec_normalize)
-    return _Critic(_Network(model, normalizer), _reward_scale(normalizer, norm_reward))
+    network = _Network(model, world_of(model, layout, world), normalizer)
+    return _Critic(network, _reward_scale(normalizer, norm_reward))
 
 
 def _reward_scale(normalizer: VecNormalize | None, norm_reward: bool | None) -> float:
@@ -76,7 +90,10 @@ class _BareLogits(CategoricalDistribution):
 class _Network:
     """A CPU copy of a model's networks, with the observation statistics of that moment."""
 
-    def __init__(self, model: Model, normalizer: VecNormalize | None) -> None:
+    def __init__(self, model: Agent, world: World | None, normalizer: VecNormalize | None) -> None:
+        self._world = None if world is None or world.shows_position else world
+        self._shape = (2,) if world is None else world.sensor.low.shape
+        self._transposed = self._shape != model.observation_space.shape
         self.name = f"{type(model).__name__} after {model.num_timesteps:,} steps"
         self.has_q_values = isinstance(model, DQN)
         source: Any = model.q_net if isinstance(model, DQN) else model.policy
@@ -102,14 +119,32 @@ class _Network:
             return self._module(observations).amax(dim=1)
         return self._module.predict_values(observations)[:, 0]
 
-    def apply(self, function: Callable[[torch.Tensor], Any], states: ArrayLike) -> Floats:
-        points = as_states(states)
+    def observe(self, positions: ArrayLike) -> Observations:
+        """(n, ...) what the model's env shows at (n, 2) positions."""
+        points = as_states(positions)
+        return points if self._world is None else self._world.sensor.observe(points)
+
+    def apply(self, function: Callable[[torch.Tensor], Any], observations: ArrayLike) -> Floats:
+        """``function`` of the env's (n, ...) observations, as the wrappers would pass them on."""
+        seen = np.asarray(observations)
+        if seen.shape[1:] != self._shape:
+            raise ValueError(
+                f"{self.name} takes observations of shape {('n', *self._shape)}, "
+                f"got {seen.shape}: task.observe(positions) gives them"
+            )
+        rows = min(_BATCH_ROWS, _BATCH_NUMBERS // math.prod(self._shape))
+        with torch.no_grad():
+            firsts = range(0, max(len(seen), 1), rows)
+            parts = [function(self._inputs(seen[first : first + rows])) for first in firsts]
+        return as_floats(parts[0] if len(parts) == 1 else torch.cat(parts))
+
+    def _inputs(self, observations: Observations) -> torch.Tensor:
+        inputs = observations.transpose(0, 3, 1, 2) if self._transposed else observations
+        inputs = inputs.astype(np.float32, order="C")
         if self._statistics is not None:
             mean, spread, limit = self._statistics
-            points = np.clip((points - mean) / spread, -limit, limit).astype(np.float32)
-        with torch.no_grad():
-            parts = [function(batch) for batch in torch.split(torch.from_numpy(points), _BATCH)]
-        return as_floats(parts[0] if len(parts) == 1 else torch.cat(parts))
+            inputs = np.clip((inputs - mean) / spread, -limit, limit).astype(np.float32)
+        return torch.from_numpy(inputs)
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,12 +152,11 @@ class _Actor:
     network: _Network
     greedy: bool
 
-    def __call__(self, states: ArrayLike) -> Floats:
+    def __call__(self, positions: ArrayLike) -> Floats:
+        network, seen = self.network, self.network.observe(positions)
         if not self.greedy:
-            return self.network.apply(
-                lambda seen: self.network.preferences(seen).softmax(1), states
-            )
-        preferences = self.network.apply(self.network.preferences, states)
+            return network.apply(lambda inputs: network.preferences(inputs).softmax(1), seen)
+        preferences = network.apply(network.preferences, seen)
         if not np.isfinite(preferences).all():  # argmax would pass NaN off as action 0
             raise ValueError(f"{self.network.name} has diverged: its outputs are not finite")
         return one_hot(preferences.argmax(axis=1))
@@ -136,8 +170,8 @@ class _Critic:
     network: _Network
     reward_scale: float
 
-    def __call__(self, states: ArrayLike) -> Floats:
-        return self.reward_scale * self.network.apply(self.network.values, states)
+    def __call__(self, observations: ArrayLike) -> Floats:
+        return self.reward_scale * self.network.apply(self.network.values, observations)
 
     def __repr__(self) -> str:
         return f"<critic of {self.network.name}>"

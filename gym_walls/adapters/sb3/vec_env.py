@@ -1,21 +1,24 @@
 """The native vector env behind Stable-Baselines3's own interface."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from ...arrays import States, as_floats
+from ...arrays import Observations, as_floats
+from ...envs.common import FixedSettings, reset_options
 from ...envs.vector import WallsVectorEnv
 from ...world.layouts.maps import LayoutSpec
 from ...world.published import EPISODE_LENGTH
+from ...world.world import WorldOptions
 
-_SHARED = ("layout", "render_mode", "continuous", "observation_space", "action_space", "metadata")
+_SETTINGS = tuple(name for name in vars(FixedSettings) if not name.startswith("_"))
+_SHARED = (*_SETTINGS, "render_mode", "observation_space", "action_space", "metadata")
 
 
-class WallsVecEnv(VecEnv):
+class WallsVecEnv(FixedSettings, VecEnv):
     """``num_envs`` agents on one layout, equal seed for seed to a ``DummyVecEnv`` of them.
 
     Wrap it in ``VecMonitor`` for episode returns in the training log.
@@ -29,6 +32,7 @@ class WallsVecEnv(VecEnv):
         render_mode: str | None = None,
         continuous: bool = False,
         max_episode_steps: int | None = EPISODE_LENGTH,
+        **world: Unpack[WorldOptions],
     ) -> None:
         self._envs = WallsVectorEnv(
             num_envs,
@@ -37,16 +41,17 @@ class WallsVecEnv(VecEnv):
             continuous=continuous,
             max_episode_steps=max_episode_steps,
             autoreset_mode=AutoresetMode.SAME_STEP,
+            **world,
         )
-        self.layout, self.render_mode, self.continuous = self._envs.layout, render_mode, continuous
+        self._world, self._continuous, self.render_mode = self._envs.world, continuous, render_mode
         self._actions: Any = None
         super().__init__(
             self._envs.num_envs, self._envs.single_observation_space, self._envs.single_action_space
         )
         self.metadata = {key: self._envs.metadata[key] for key in ("render_modes", "render_fps")}
 
-    def reset(self) -> States:
-        starts = [(options or {}).get("start") for options in self._options]
+    def reset(self) -> Observations:
+        starts = [reset_options(options, "start")[0] for options in self._options]
         chosen = np.array([start is not None for start in starts])
         options: dict[str, Any] = {}
         if chosen.any():

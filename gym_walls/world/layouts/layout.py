@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,11 @@ from shapely.geometry.base import BaseGeometry
 
 from ...arrays import Floats, frozen
 from ...checks import finite_number, finite_point
+from ...files import FilePath, naming, read_at_most, replacing
+from .limits import MAX_SEGMENTS, MAX_SIDE_IN_STEPS, MAX_ZONES
+from .text_grid import Grid, parts_from_grid
 
-MAX_SEGMENTS = 100_000
-MAX_ZONES = 10_000
-MAX_SIDE_IN_STEPS = 10_000
+MAX_FILE_BYTES = 20_000_000
 HAIRLINE = 1e-7  # half the width, in steps, that a zero-thickness wall takes out of free space
 DISC_QUARTER_SEGMENTS = 64
 
@@ -186,36 +186,42 @@ class Layout:
 
     def to_json(self) -> str:
         """The text of a layout file."""
-        from .layout_file import layout_to_json
+        from .layout_file import parts_to_json  # pydantic is slow to import
 
-        return layout_to_json(self)
+        zones = [asdict(zone) for zone in self.zones]
+        return parts_to_json(self.arena, self.walls, zones, self.start, self.step_length)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a layout file."""
-        from .layout_file import write_layout
-
-        write_layout(self, path)
+        with replacing(path) as stream:
+            stream.write(self.to_json().encode())
 
     @staticmethod
     def from_json(text: str | bytes) -> Layout:
-        """The layout that a file's text describes."""
-        from .layout_file import layout_from_json
+        """The layout that a file's text describes. A ``ValueError`` names the part at fault."""
+        from .layout_file import parts_from_json
 
-        return layout_from_json(text)
+        return _assembled(**parts_from_json(text))
 
     @staticmethod
-    def load(path: str | PathLike[str]) -> Layout:
+    def load(path: FilePath) -> Layout:
         """Read a layout file."""
-        from .layout_file import read_layout
-
-        return read_layout(path)
+        with naming(path):
+            return Layout.from_json(read_at_most(path, MAX_FILE_BYTES))
 
     @staticmethod
-    def from_grid(grid: str | PathLike[str] | Sequence[Any], **options: Any) -> Layout:
-        """Build a layout from a text maze or PointMaze's nested lists."""
-        from .text_grid import layout_from_grid
+    def from_grid(grid: Grid, **options: Any) -> Layout:
+        """Build a layout from a text maze or PointMaze's nested lists: see ``parts_from_grid``."""
+        return _assembled(**parts_from_grid(grid, **options))
 
-        return layout_from_grid(grid, **options)
+
+def _assembled(zones: list[dict[str, Any]], **parts: Any) -> Layout:
+    """A layout from a reader's parts, in which each zone is a dict of its arguments."""
+    built = []
+    for index, zone in enumerate(zones):
+        with naming(f"zones[{index}]"):
+            built.append(Zone(**zone))
+    return Layout(zones=built, **parts)
 
 
 def simple_parts(geometry: BaseGeometry) -> list[BaseGeometry]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,11 +11,9 @@ import pydantic
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ...files import FilePath, naming, read_at_most, replacing
-from .layout import MAX_SEGMENTS, MAX_ZONES, Layout, Zone
+from .limits import MAX_SEGMENTS, MAX_ZONES
 
 VERSION = 1
-MAX_BYTES = 20_000_000
 
 # GEOS stops reading at a NUL, and recurses into collections until the stack overflows.
 _PLANAR_WKT = re.compile(
@@ -33,7 +32,7 @@ class _ZoneEntry(pydantic.BaseModel, extra="forbid"):
 
 
 class _LayoutEntry(pydantic.BaseModel, extra="forbid"):
-    version: pydantic.StrictInt = VERSION
+    version: _Number = VERSION
     arena: str
     walls: Annotated[list[str], pydantic.Field(fail_fast=True)] = []
     zones: Annotated[list[_ZoneEntry], pydantic.Field(fail_fast=True)] = []
@@ -41,23 +40,27 @@ class _LayoutEntry(pydantic.BaseModel, extra="forbid"):
     step_length: _Number = 20
 
 
-def layout_to_json(layout: Layout) -> str:
+def parts_to_json(
+    arena: BaseGeometry,
+    walls: Sequence[BaseGeometry],
+    zones: list[dict[str, Any]],
+    start: BaseGeometry | None,
+    step_length: float,
+) -> str:
     """The text of a layout file, from which every coordinate is read back exactly."""
     entry = {
         "version": VERSION,
-        "arena": _to_wkt(layout.arena),
-        "walls": [_to_wkt(wall) for wall in layout.walls],
-        "zones": [
-            {name: getattr(zone, name) for name in _ZoneEntry.model_fields} for zone in layout.zones
-        ],
-        "start": None if layout.start is None else _to_wkt(layout.start),
-        "step_length": layout.step_length,
+        "arena": _to_wkt(arena),
+        "walls": [_to_wkt(wall) for wall in walls],
+        "zones": zones,
+        "start": None if start is None else _to_wkt(start),
+        "step_length": step_length,
     }
     return json.dumps(entry, indent=2) + "\n"
 
 
-def layout_from_json(text: str | bytes) -> Layout:
-    """The layout that a file's text describes. A ``ValueError`` names the part at fault."""
+def parts_from_json(text: str | bytes) -> dict[str, Any]:
+    """A layout's arguments from a file's text, with each zone as a dict."""
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -65,27 +68,13 @@ def layout_from_json(text: str | bytes) -> Layout:
     except RecursionError:
         raise ValueError("the JSON is nested too deeply to be a layout") from None
     entry = _validated(document)
-    zones = []
-    for index, zone in enumerate(entry.zones):
-        with naming(f"zones[{index}]"):
-            zones.append(Zone(**zone.model_dump()))
-    return Layout(
-        arena=_from_wkt("arena", entry.arena),
-        walls=[_from_wkt(f"walls[{index}]", wall) for index, wall in enumerate(entry.walls)],
-        zones=zones,
-        start=None if entry.start is None else _from_wkt("start", entry.start),
-        step_length=entry.step_length,
-    )
-
-
-def read_layout(path: FilePath) -> Layout:
-    with naming(path):
-        return layout_from_json(read_at_most(path, MAX_BYTES))
-
-
-def write_layout(layout: Layout, path: FilePath) -> None:
-    with replacing(path) as stream:
-        stream.write(layout_to_json(layout).encode())
+    return {
+        "arena": _from_wkt("arena", entry.arena),
+        "walls": [_from_wkt(f"walls[{index}]", wall) for index, wall in enumerate(entry.walls)],
+        "zones": [zone.model_dump() for zone in entry.zones],
+        "start": None if entry.start is None else _from_wkt("start", entry.start),
+        "step_length": entry.step_length,
+    }
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -101,7 +90,7 @@ def _validated(document: object) -> _LayoutEntry:
     if not isinstance(document, dict):
         raise ValueError("a layout file holds one JSON object, with at least the key 'arena'")
     # Checked first, since a later version's new keys would otherwise be reported as mistakes.
-    if isinstance(version := document.get("version"), int) and version != VERSION:
+    if isinstance(version := document.get("version"), int | float) and version != VERSION:
         raise ValueError(f"version is {version!r}, but this gym-walls reads version {VERSION}")
     for key, limit in (("walls", MAX_SEGMENTS), ("zones", MAX_ZONES)):
         if isinstance(parts := document.get(key), list) and len(parts) > limit:

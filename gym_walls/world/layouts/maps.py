@@ -43,7 +43,7 @@ def resolve_layout(spec: LayoutSpec) -> Layout:
     if not isinstance(spec, str | PathLike):
         raise TypeError(f"expected a map's name, a Layout or a file, got {type(spec).__name__}")
     if isinstance(spec, str) and spec.lstrip().startswith("{"):
-        return _from_json(spec)
+        return Layout.from_json(spec)
     if not Path(spec).is_file():
         raise ValueError(
             f"{str(spec)!r} is neither a layout file nor a map: the maps are "
@@ -56,7 +56,7 @@ def resolve_layout(spec: LayoutSpec) -> Layout:
 def _published(name: str) -> Layout:
     if name in SUITE:
         suite = json.loads((files(__package__) / "suite.json").read_bytes())
-        return _from_json(json.dumps(suite[name]))
+        return Layout.from_json(json.dumps(suite[name]))
     return paper_layout(name.removesuffix("-thin"), 0 if name in THIN_MAPS else WALL_THICKNESS)
 
 
@@ -73,9 +73,3 @@ def paper_layout(name: str, thickness: float) -> Layout:
         zones=[Zone(center, radius=10, reward=30) for center in centers],
         start=box(0, 0, 400, ceiling - half) if ceiling else None,
     )
-
-
-def _from_json(text: str) -> Layout:
-    from .layout_file import layout_from_json  # pydantic is slow to import
-
-    return layout_from_json(text)

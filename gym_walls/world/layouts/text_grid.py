@@ -1,7 +1,9 @@
 """Layouts from mazes drawn as text or given as PointMaze's nested lists."""
 
+import re
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from functools import cache
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -13,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 from ...arrays import Bools
 from ...checks import finite_number
 from ...files import FilePath, naming, read_at_most
-from .layout import MAX_SEGMENTS, Layout, Zone
+from .limits import MAX_SEGMENTS
 
 Grid: TypeAlias = FilePath | Iterable[Iterable[Any]]
 
@@ -21,11 +23,13 @@ MAX_CELLS = 100_000
 WALLS = ("#", "1")
 FLOORS = (".", "0", "O")
 STARTS = ("S", "R", "C")  # PointMaze's "r" is a reset cell, and its "c" a reset and goal cell
-REWARDS = {"G": 30.0, "C": 30.0, "X": -30.0}
+REWARDS = {"G": 30.0, "X": -30.0}
 _SEPARATORS = (" ", ",", ";", "\t")
+# Minigrid prints a cell as its object and its colour, and the agent as an arrow twice.
+_MINIGRID_CELLS = {"W.": "#", "F.|__|  ": ".", "G.": "G", r">>|<<|\^\^|VV": "S", "V.": "X"}
 
 
-def layout_from_grid(
+def parts_from_grid(
     grid: Grid,
     *,
     cell_size: float = 40.0,
@@ -33,43 +37,47 @@ def layout_from_grid(
     zone_radius: float | None = None,
     rewards: Mapping[str, float] | None = None,
     terminal: Iterable[str] = (),
-) -> Layout:
-    """A layout from text, a ``Path`` to text, or rows of cells. The first row is the top.
+) -> dict[str, Any]:
+    """A layout's arguments from text, a ``Path`` to text, or rows of cells, top row first.
 
     ``#`` or ``1`` is a wall, and ``.``, ``0``, ``O`` or a space is floor. ``S`` or ``R`` marks
     where episodes start, by default anywhere. ``G`` is a zone that pays 30, ``X`` one that pays
     -30, and ``C`` is both ``G`` and ``S``. Case is ignored. ``rewards`` adds or reprices zone
     symbols, and those in ``terminal`` end the episode. A step is half a cell and a zone's radius a
-    quarter, unless given.
+    quarter, unless given. D4RL's maze strings and Minigrid's printed grids are read too.
     """
     if finite_number("cell_size", cell_size) <= 0:
         raise ValueError(f"cell_size must be positive, got {cell_size}")
-    payments = REWARDS | {_symbol(key): reward for key, reward in (rewards or {}).items()}
+    given = {_symbol(key): reward for key, reward in (rewards or {}).items()}
+    if len(given) < len(rewards or {}):
+        raise ValueError("rewards: a symbol is given twice, as case is ignored")
+    if taken := given.keys() & {*WALLS, *FLOORS, *_SEPARATORS, "S", "R"}:
+        raise ValueError(f"rewards: {min(taken)!r} already means a wall, floor or start")
+    payments = REWARDS | {"C": (REWARDS | given)["G"]} | given
     endings = {_symbol(key) for key in terminal}
-    if taken := payments.keys() & {*WALLS, *FLOORS, *_SEPARATORS}:
-        raise ValueError(f"rewards: {min(taken)!r} already means a wall or floor")
+    endings |= {"C"} if "G" in endings else set()
     if unknown := endings - payments.keys():
         raise ValueError(f"terminal: {min(unknown)!r} is not a zone's symbol")
 
-    cells = _cells(_rows(grid), [*WALLS, *FLOORS, *STARTS, *payments])
+    cells = _cells(_rows(grid, payments), [*WALLS, *FLOORS, *STARTS, *payments])
     height, width = cells.shape
     zones = [
-        Zone(
-            center=((column + 0.5) * cell_size, (height - row - 0.5) * cell_size),
-            radius=cell_size / 4 if zone_radius is None else zone_radius,
-            reward=payments[cells[row, column]],
-            terminal=cells[row, column] in endings,
-        )
+        {
+            "center": ((column + 0.5) * cell_size, (height - row - 0.5) * cell_size),
+            "radius": cell_size / 4 if zone_radius is None else zone_radius,
+            "reward": payments[cells[row, column]],
+            "terminal": cells[row, column] in endings,
+        }
         for row, column in np.argwhere(np.isin(cells, list(payments))).tolist()
     ]
     walls, starts = (_merged(np.isin(cells, kind), cell_size) for kind in (WALLS, STARTS))
-    return Layout(
-        arena=shapely.box(0, 0, width * cell_size, height * cell_size),
-        walls=list(shapely.get_parts(walls)),
-        zones=zones,
-        start=None if starts.is_empty else starts,
-        step_length=cell_size / 2 if step_length is None else step_length,
-    )
+    return {
+        "arena": shapely.box(0, 0, width * cell_size, height * cell_size),
+        "walls": list(shapely.get_parts(walls)),
+        "zones": zones,
+        "start": None if starts.is_empty else starts,
+        "step_length": cell_size / 2 if step_length is None else step_length,
+    }
 
 
 def _symbol(cell: object) -> str:
@@ -78,7 +86,8 @@ def _symbol(cell: object) -> str:
     return str(cell).upper()
 
 
-def _rows(grid: Grid) -> list[Any]:
+def _rows(grid: Grid, zones: Container[str]) -> list[Any]:
+    """Rows of cells. A symbol that the user gave to a zone marks no other format."""
     if isinstance(grid, PathLike):
         with naming(grid):
             try:
@@ -86,12 +95,28 @@ def _rows(grid: Grid) -> list[Any]:
             except UnicodeDecodeError:
                 raise ValueError("not UTF-8 text: save it as UTF-8") from None
     if isinstance(grid, str):
+        if "\\" not in zones:  # D4RL ends a row with a backslash
+            grid = re.sub(r"\\+[ \t]*(\r\n?|\n)?", "\n", grid)
         lines = "\n".join(line.rstrip() for line in grid.splitlines())
-        return textwrap.dedent(lines).strip("\n").splitlines()
-    rows = list(grid)
+        grid = textwrap.dedent(lines).strip("\n").splitlines()
+    rows: list[Any] = list(grid)
     if not all(hasattr(row, "__len__") for row in rows):
         raise ValueError("a grid is text, or a list of rows that are each a list of cells")
+    as_text = rows and all(isinstance(row, str) for row in rows)
+    if as_text and "W" not in zones and re.fullmatch("(W[A-Z])+", rows[0].upper()):
+        return [[_from_minigrid(cell) for cell in re.findall("..?", row.upper())] for row in rows]
     return rows
+
+
+@cache
+def _from_minigrid(cell: str) -> str:
+    for pattern, symbol in _MINIGRID_CELLS.items():
+        if re.fullmatch(pattern, cell):
+            return symbol
+    raise ValueError(
+        f"the Minigrid cell {cell!r} is not a wall, floor, open door, goal, lava or the agent: "
+        "there are no closed doors, keys, balls or boxes here, so replace it with two spaces"
+    )
 
 
 def _cells(rows: list[Any], known: list[str]) -> NDArray[np.object_]:

@@ -33,8 +33,14 @@ def feature_sensor(layout: Layout, count: int) -> Sensor:
     waves = [(0.25, 0, -0.25), (0, 0.25, -0.25)]
     waves += [(frequency(), frequency(), draw()) for _ in range(count - 2)]
     frame = np.array([*(low + high) / 2, (high - low).max()])
-    bounds = (frozen(np.full(count, bound, dtype=np.float32)) for bound in (-1, 1))
-    return Sensor("features", partial(_cosines, frame, np.transpose(waves).copy()), *bounds, True)
+    least, most = (frozen(np.full(count, bound, dtype=np.float32)) for bound in (-1, 1))
+    return Sensor(
+        "features",
+        partial(_cosines, frame, np.transpose(waves).copy()),
+        least,
+        most,
+        one_to_one=True,
+    )
 
 
 @kernel

@@ -28,9 +28,9 @@ def pixel_sensor(layout: Layout, side: int) -> Sensor:
     corner = (low + high - side * pixel) / 2
     frame = np.array([corner[0], corner[1] + side * pixel, pixel])
     observe = partial(_draw, frame, _background(layout, corner, pixel, side))
-    bounds = (frozen(np.full((side, side, 1), bound, dtype=np.uint8)) for bound in (0, 255))
+    least, most = (frozen(np.full((side, side, 1), bound, dtype=np.uint8)) for bound in (0, 255))
     # With a pixel wider than a step, the grey levels may no longer separate states that differ.
-    return Sensor("pixels", observe, *bounds, one_to_one=bool(pixel <= layout.step_length))
+    return Sensor("pixels", observe, least, most, one_to_one=bool(pixel <= layout.step_length))
 
 
 def _background(layout: Layout, corner: Floats, pixel: float, side: int) -> Observations:

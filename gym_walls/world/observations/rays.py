@@ -27,8 +27,10 @@ def ray_sensor(layout: Layout, count: int) -> Sensor:
     segments, starts = segment_lists(layout, centers, 1.21 * size)
     longest = np.hypot(*extent)
     grid = np.array([*(low - size), size, columns, longest])
-    bounds = (frozen(np.full(count, bound, dtype=np.float32)) for bound in (0, longest))
-    return Sensor("rays", partial(_cast, grid, segments, starts, directions), *bounds, False)
+    least, most = (frozen(np.full(count, bound, dtype=np.float32)) for bound in (0, longest))
+    return Sensor(
+        "rays", partial(_cast, grid, segments, starts, directions), least, most, one_to_one=False
+    )
 
 
 @inlined

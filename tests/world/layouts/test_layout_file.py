@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gym_walls import MAPS, SUITE, Layout, Task, Zone
-from gym_walls.world.layouts.layout_file import MAX_BYTES, layout_from_json
+from gym_walls.world.layouts.layout import MAX_FILE_BYTES
 from gym_walls.world.layouts.maps import resolve_layout
 
 BOX = "POLYGON ((0 0, 400 0, 400 300, 0 300, 0 0))"
@@ -36,7 +36,7 @@ def test_the_stored_file_opens_wherever_a_name_does(stored):
 
 
 def test_a_file_with_only_an_arena_is_version_one_with_the_defaults():
-    assert layout_from_json(json.dumps({"arena": BOX})) == Layout(shapely.from_wkt(BOX))
+    assert Layout.from_json(json.dumps({"arena": BOX})) == Layout(shapely.from_wkt(BOX))
 
 
 @pytest.mark.parametrize("name", [*MAPS, *SUITE])
@@ -53,14 +53,14 @@ def test_every_kind_of_wall_and_start_survives():
         shapely.GeometryCollection([shapely.Point(1, 1), shapely.box(30, 30, 40, 40)]),
     ]
     layout = Layout(STORED.arena, walls, start=shapely.MultiPoint([(50, 50), (60, 60)]))
-    assert layout_from_json(layout.to_json()) == layout
+    assert Layout.from_json(layout.to_json()) == layout
 
 
 @fuzz
 @given(st.lists(st.floats(-1e20, 1e20), min_size=2, max_size=2), st.floats(1, 100))
 def test_no_bit_of_a_coordinate_is_lost(point, step):
     layout = Layout(STORED.arena, [shapely.Point(point)], [Zone((50, step), step, 1 / step)])
-    again = layout_from_json(layout.to_json())
+    again = Layout.from_json(layout.to_json())
     np.testing.assert_array_equal(again.segments, layout.segments)
     assert again.zones == layout.zones
 
@@ -119,20 +119,20 @@ def test_the_part_at_fault_is_named(change, message, tmp_path):
 )
 def test_bad_json_is_named(text, message):
     with pytest.raises(ValueError, match=message):
-        layout_from_json(text)
+        Layout.from_json(text)
 
 
 def test_a_huge_file_is_refused(tmp_path):
     with (tmp_path / "map.json").open("wb") as file:
-        file.truncate(MAX_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(ValueError, match="limit of 20 MB"):
         Layout.load(tmp_path / "map.json")
 
 
 def assert_sound_or_refused(text):
     with suppress(ValueError):
-        layout = layout_from_json(text)
-        assert layout_from_json(layout.to_json()) == layout
+        layout = Layout.from_json(text)
+        assert Layout.from_json(layout.to_json()) == layout
         assert np.isfinite(layout.segments).all()
 
 
