@@ -64,7 +64,7 @@ def simulate(errors: Errors, seeds: int, trials: int) -> dict[str, float]:
     }
 
 
-def main(trials: Annotated[int, typer.Option(min=1, help="For each figure.")] = 2000) -> None:
+def main(trials: Annotated[int, typer.Option(min=1, help="For each figure.")] = 10_000) -> None:
     """Print the table of docs/report.md: per cent of studies with 6, 10 and 20 seeds."""
     rows = []
     for name, errors in track(CASES.items(), "Simulating"):

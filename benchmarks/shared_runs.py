@@ -1,25 +1,22 @@
-"""The runs of the paper's methods that the paper's page and the leaderboard both show.
+"""The sizes of the pages' studies, and the runs that more than one page shows."""
 
-They are defined here once, so whichever command comes second finds them done.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gym_walls.evaluation.task import Task
-from gym_walls.runner.benchmark import benchmark
 from gym_walls.runner.methods.discovery import load_evaluator
 from gym_walls.runner.methods.hyperparameters import configure, hyperparameters
 from gym_walls.study.results import Study
-from gym_walls.world.layouts.maps import MAPS
+from gym_walls.study.statistics import Ratio, paired_ratio
+from gym_walls.world.layouts.maps import MAPS, THIN_MAPS
 
-REPOSITORY = Path(__file__).resolve().parents[1]
-RESULTS = REPOSITORY / "results"
+from .cache import Cache
+from .tasks import tasks_named
 
-SHARED_METHODS = (
+PAPER_METHODS = (
     "mc",
     "td",
     "mc-oracle-embedding",
@@ -27,75 +24,68 @@ SHARED_METHODS = (
     "td-successor",
     "td-proximity",
 )
-SHARED_LENGTHS = (250, 2000)
+SHORT, FULL = 250, 2000  # steps in an episode
+MAP_SETS = {"thick": MAPS, "thin": THIN_MAPS}
 
 
 @dataclass(frozen=True)
 class Scale:
-    """How large a study is, and where it trains."""
+    """How large a study is, where it trains, and where it is kept."""
 
-    seeds: int = 20
-    episodes: int = 100
-    updates_divisor: int = 1  # every stage's number of updates is divided by this
-    workers: int | None = None
+    cache: Cache
+    quick: bool = False
     device: str = "cpu"
+    seeds: range = range(20)
+    episodes: int = 100
 
     @staticmethod
-    def of(quick: bool, device: str = "cpu") -> "Scale":
-        small = Scale(seeds=2, episodes=4, updates_divisor=8000, workers=0)
-        return replace(small if quick else Scale(), device=device)
+    def of(cache: Cache, quick: bool, device: str = "cpu", seeds: range = range(20)) -> "Scale":
+        full = Scale(cache, quick, device, seeds)
+        return replace(full, seeds=seeds[:2], episodes=4) if quick else full
 
     def resize(self, method: Any) -> Any:
         """An evaluator or embedding, or an evaluator's name, at this scale and on this device."""
-        method = configure(load_evaluator(method) if isinstance(method, str) else method, {})
-        changes: dict[str, Any] = {}
-        for name, value in hyperparameters(method).items():
-            if name.rpartition(".")[2] == "updates":
-                changes[name] = value // self.updates_divisor
-            elif name.rpartition(".")[2] == "device":
-                changes[name] = self.device
-        return configure(method, changes)
+        method = in_every_stage(method, "device", lambda _: self.device)
+        return in_every_stage(method, "updates", lambda n: n // 8000 if self.quick else n)
 
     def run(
         self,
-        folder: Path,
+        name: str,
         methods: Mapping[str, Any],
-        tasks: Any,
-        lengths: Iterable[int],
-        resume: bool,
+        tasks: Mapping[str, Task],
+        lengths: Iterable[int] = (FULL,),
     ) -> Study:
-        """Run whatever ``folder`` lacks of ``methods``, which are given at full size, by label."""
-        benchmark(
+        """The study of ``methods``, which are given at full size, by label."""
+        return self.cache.study(
+            name,
             {label: self.resize(method) for label, method in methods.items()},
             tasks,
-            self.seeds,
-            self.episodes,
-            lengths,
-            out=folder,
-            resume=resume,
-            report=False,
-            workers=self.workers,
+            workers=0 if self.quick else None,
+            seeds=self.seeds,
+            episodes=self.episodes,
+            episode_length=tuple(lengths),
             device=self.device,
         )
-        return Study.load(folder)
+
+    def run_paper_methods(self, walls: str) -> Study:
+        """The paper's methods on one of ``MAP_SETS``, which its page and the leaderboard share."""
+        tasks = tasks_named(MAP_SETS[walls])
+        return self.run(f"paper-methods-{walls}", named(PAPER_METHODS), tasks, (SHORT, FULL))
 
 
-@cache
-def paper_task(name: str) -> Task:
-    """One task for each map, so that its true values are solved once."""
-    return Task(name)
+def in_every_stage(method: Any, parameter: str, change: Callable[[Any], Any]) -> Any:
+    """A method, or its name, with ``parameter`` changed in it and in its embedding."""
+    method = configure(load_evaluator(method) if isinstance(method, str) else method, {})
+    values = hyperparameters(method)
+    names = [name for name in values if name.rpartition(".")[2] == parameter]
+    return configure(method, {name: change(values[name]) for name in names})
 
 
-def shared_folder(root: Path, length: int) -> Path:
-    return root / f"paper-methods-{length}"
+def named(evaluators: Iterable[str]) -> dict[str, Any]:
+    return {name: name for name in evaluators}
 
 
-def run_shared(
-    root: Path, length: int, quick: bool = False, device: str = "cpu", resume: bool = True
-) -> Study:
-    """``SHARED_METHODS`` on the three maps, with episodes of ``length`` steps."""
-    methods = {name: name for name in SHARED_METHODS}
-    tasks = [paper_task(name) for name in MAPS]
-    return Scale.of(quick, device).run(
-        shared_folder(root, length), methods, tasks, [length], resume
-    )
+def ratio_between(errors: pd.DataFrame, first: str, second: str) -> Ratio | None:
+    """Two columns of seeds × labels compared; None if either lost a run, which may flatter it."""
+    lost = errors[[first, second]].isna().any(axis=None)
+    return None if lost else paired_ratio(errors[first], errors[second])

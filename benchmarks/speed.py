@@ -10,11 +10,10 @@ import secrets
 from importlib.metadata import version
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template
-
 from gym_walls.progress import track
 from gym_walls.runner.execution.workers import available_cores
 
+from .pages import render, write_page
 from .timing import environments, studies, training, truth
 from .timing.measures import PEERS, Findings, from_peer
 
@@ -51,6 +50,7 @@ PARTS = {
     "training": ("One TD update of one run, on one core", td_updates),
     "evaluators": ("One fit on one core, on a new layout", studies.evaluators),
     "study": ("Studies", studies.study),
+    "pixels": ("A study on pixels", environments.pixel_study),
 }
 
 
@@ -68,8 +68,8 @@ def main() -> None:
         title, measure = PARTS[part]
         sections[title] = Findings()
         measure(sections[title], seed)
-    source = (Path(__file__).parent / "timing" / "page.md.jinja").read_text("utf-8")
-    page = Template(source, undefined=StrictUndefined, trim_blocks=True).render(
+    page = render(
+        "timing/page.md.jinja",
         sections=sections,
         seed=seed,
         cores=available_cores(),
@@ -78,7 +78,7 @@ def main() -> None:
     )
     print(page)
     if not options.only:
-        PAGE.write_text(page.strip() + "\n", "utf-8")
+        write_page(PAGE, page)
 
 
 if __name__ == "__main__":

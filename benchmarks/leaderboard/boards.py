@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gym_walls.study.ranking import flags_of
 from gym_walls.study.statistics import bootstrap_interval
-from gym_walls.study.tables import LOST_MARK, interval, number
+from gym_walls.study.tables import LOST_MARK, interval, marked, number
+
+from .runs import FORM_NAMES, FORMS
 
 Rows = list[list[str]]
-
-PRIVILEGE_MARK = "‡"
 
 
 def scores(ranking: pd.DataFrame, tasks: list[str]) -> Rows:
@@ -57,10 +58,16 @@ def _ranked(ranking: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
         lost = bool((results["ok"] < results["runs"]).any())
         return lost, float(np.nan_to_num(results["relative_msve"].mean(), nan=np.inf))
 
-    return [
-        (f"`{rows['label'].iloc[0]}`" + f" {PRIVILEGE_MARK}" * bool(rows["privileged"].any()), rows)
-        for rows in sorted((rows for _, rows in ranking.groupby("label")), key=place)
-    ]
+    by_place = sorted((rows for _, rows in ranking.groupby("label")), key=place)
+    return [(marked(_name(rows["label"].iloc[0]), flags_of(rows)), rows) for rows in by_place]
+
+
+def _name(label: str) -> str:
+    """Each form of a method that is shown in two says which it is."""
+    for method, forms in FORMS.items():
+        if label in forms:
+            return f"`{method}`, {FORM_NAMES[forms.index(label)]} weights"
+    return f"`{label}`"
 
 
 def _score(result: dict[Any, Any], lowest: float | None) -> str:
@@ -77,4 +84,4 @@ def _score(result: dict[Any, Any], lowest: float | None) -> str:
 
 
 def _leakage(share: float) -> str:
-    return number(round(share, 3) + 0.0, decimals=3)  # adding 0.0 drops the sign of -0.0
+    return number(share, decimals=3)

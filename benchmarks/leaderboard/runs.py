@@ -1,37 +1,43 @@
-"""The leaderboard's runs: a resumable study for each group of evaluators and kind of task."""
+"""The leaderboard's runs: a study for each group of evaluators and kind of task."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from gym_walls.study.results import Study
 from gym_walls.world.layouts.maps import MAPS, SUITE
+from gym_walls_baselines import MC, TD, AdaptiveTD, TDLambda
 
-from ..shared_runs import SHARED_LENGTHS, SHARED_METHODS, Scale, paper_task, run_shared
+from ..shared_runs import FULL, PAPER_METHODS, SHORT, Scale, named
+from ..tasks import tasks_named
 
-SHORT, FULL = SHARED_LENGTHS
-SUITE_SEEDS = 20
+SUITE_SEEDS = 10
+AVERAGING = TDLambda().averaging
+LAST, AVERAGED = 0, 1
+FORM_NAMES = ("last", "averaged")
+# Each method's label with its last weights, and with averaged ones.
+FORMS = {
+    "mc": ("mc", "mc-averaged"),
+    "td": ("td", "td-averaged"),
+    "td-lambda": ("td-lambda-last", "td-lambda"),
+    "adaptive-td": ("adaptive-td-last", "adaptive-td"),
+}
 GROUPS = {
-    "solvers": ("lstd", "learned-model"),
-    "newer-networks": ("td-lambda", "adaptive-td", "td-laplacian"),
+    "solvers": named(["lstd", "learned-model"]),
+    "newer-networks": named(["td-lambda", "adaptive-td", "td-laplacian"]),
+    "other-forms": {
+        "mc-averaged": MC(averaging=AVERAGING),
+        "td-averaged": TD(averaging=AVERAGING),
+        "td-lambda-last": TDLambda(averaging=0),
+        "adaptive-td-last": AdaptiveTD(averaging=0),
+    },
 }
 
 
-def run_everything(
-    root: Path, *, quick: bool, resume: bool, suite_seeds: int | None, device: str
-) -> list[Study]:
-    """Run what ``root`` lacks. The runs that the paper's page also shows are always reused."""
-    scale = Scale.of(quick, device)
-    on_suite = replace(scale, seeds=suite_seeds or min(SUITE_SEEDS, scale.seeds))
-    maps = [paper_task(name) for name in MAPS]
-    suite = [paper_task(name) for name in (SUITE[:1] if quick else SUITE)]
-    folder, suffix = root / "leaderboard", f"suite-{on_suite.seeds}-seeds"
-
-    studies = []
-    for group, names in GROUPS.items():
-        methods = {name: name for name in names}
-        studies.append(scale.run(folder / f"{group}-maps", methods, maps, SHARED_LENGTHS, resume))
-    studies += [run_shared(root, length, quick, device) for length in SHARED_LENGTHS]
-    for group, names in {**GROUPS, "paper-methods": SHARED_METHODS}.items():
-        methods = {name: name for name in names}
-        studies.append(on_suite.run(folder / f"{group}-{suffix}", methods, suite, [FULL], resume))
+def run_everything(scale: Scale, suite_seeds: int | None) -> list[Study]:
+    on_suite = replace(scale, seeds=range(suite_seeds or min(SUITE_SEEDS, len(scale.seeds))))
+    suite = tasks_named(SUITE[:1] if scale.quick else SUITE)
+    studies = [scale.run_paper_methods("thick")]
+    for group, methods in GROUPS.items():
+        studies.append(scale.run(f"{group}-maps", methods, tasks_named(MAPS), (SHORT, FULL)))
+    for group, methods in (GROUPS | {"paper-methods": named(PAPER_METHODS)}).items():
+        studies.append(on_suite.run(f"{group}-suite", methods, suite))
     return studies

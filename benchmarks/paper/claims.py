@@ -1,24 +1,25 @@
-"""The paper's claims, each as a difference that is positive, seed by seed, if the claim is true."""
+"""The paper's claims, each as two figures of which the first is larger if the claim is true."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from gym_walls.arrays import Bools, Floats
 from gym_walls.evaluation.wall_geometry import wall_distances
-from gym_walls.study.statistics import Difference, paired_difference
+from gym_walls.study.statistics import Difference, log_ratios, paired_difference, paired_ratio
 
 from .results import Results
 
-# The heights between which each map's corridor or room has no zone.
-UNREWARDED = {"s-shape": (100, 200), "two-room": (170, 300), "u-shape": (100, 200)}
 REACH_IN_STEPS = 2
+
+Sides = tuple[Floats, Floats]  # (seeds,) each
 
 
 @dataclass(frozen=True)
 class Claim:
-    """``margin(results, map)`` gives (seeds,) values of ``measure``.
+    """``sides(results, map)`` are compared by their ratio if they are squared errors.
 
     A claim with a ``premise`` is judged only on the maps where that one holds.
     """
@@ -26,29 +27,48 @@ class Claim:
     number: str
     text: str
     measure: str
-    margin: Callable[[Results, str], Floats]
+    sides: Callable[[Results, str], Sides]
+    by_ratio: bool = False
     premise: "Claim | None" = None
+    needs_discounts: bool = False
 
+    def margins(self, results: Results, name: str) -> Floats:
+        """(seeds,) positive where the claim is true."""
+        first, second = self.sides(results, name)
+        return (
+            log_ratios(first[:, None], second[:, None])[:, 0] if self.by_ratio else first - second
+        )
+
+    @cache  # noqa: B019  (the claims live as long as the process)
     def test(self, results: Results, name: str) -> Difference:
-        margins = self.margin(results, name)
-        return paired_difference(margins, np.zeros_like(margins))
+        return (paired_ratio if self.by_ratio else paired_difference)(*self.sides(results, name))
 
     def verdict(self, results: Results, name: str) -> str:
         if self.premise and self.premise.verdict(results, name) != "holds":
             return f"moot without {self.premise.number}"
-        margin = self.test(results, name)
-        if not margin.distinguishable:
+        found = self.test(results, name)
+        if not found.distinguishable:
             return "not shown"
-        return "holds" if margin.mean > 0 else "reversed"
+        return "holds" if found.mean > found.null else "reversed"
 
 
-def _lower_msve(better: str, worse: str) -> Callable[[Results, str], Floats]:
-    return lambda results, name: results.score(worse, name) - results.score(better, name)
+def unrewarded_estimate(results: Results, label: str, name: str) -> Floats:
+    """(seeds,) a method's mean estimate in the corridor or room with no reward."""
+    return _mean(results, name, results.predictions(label, name), _unrewarded(results, name))
+
+
+def _higher(first: str, second: str, column: str = "msve") -> Callable[[Results, str], Sides]:
+    return lambda results, name: (
+        results.score(first, name, column),
+        results.score(second, name, column),
+    )
 
 
 def _unrewarded(results: Results, name: str) -> Bools:
-    heights, (low, high) = results.tasks[name].states[:, 1], UNREWARDED[name]
-    return (low < heights) & (heights < high)
+    task = results.tasks[name]
+    walls = sorted(wall.centroid.y for wall in task.layout.walls)
+    rewarded = np.searchsorted(walls, [zone.center[1] for zone in task.layout.zones])
+    return ~np.isin(np.searchsorted(walls, task.states[:, 1]), rewarded)
 
 
 def _by_a_wall(results: Results, name: str) -> Bools:
@@ -56,50 +76,57 @@ def _by_a_wall(results: Results, name: str) -> Bools:
     return wall_distances(task.layout, task.states) <= task.layout.step_length
 
 
-def _over_estimate(results: Results, name: str) -> Floats:
-    return _mean(results.errors("td", name), _unrewarded(results, name))
+def _over_estimate(results: Results, name: str) -> Sides:
+    return _above_zero(_mean(results, name, results.errors("td", name), _unrewarded(results, name)))
 
 
-def _under_estimate(results: Results, name: str) -> Floats:
-    return -_mean(results.errors("td", name), ~_unrewarded(results, name))
+def _under_estimate(results: Results, name: str) -> Sides:
+    rewarded = ~_unrewarded(results, name)
+    return _above_zero(-_mean(results, name, results.errors("td", name), rewarded))
 
 
-def _mc_at_walls(results: Results, name: str) -> Floats:
+def _mc_at_walls(results: Results, name: str) -> Sides:
     squared, near = results.errors("mc", name) ** 2, _by_a_wall(results, name)
-    return _mean(squared, near) - _mean(squared, ~near)
+    return _mean(results, name, squared, near), _mean(results, name, squared, ~near)
 
 
-def _further_than_mc(results: Results, name: str) -> Floats:
+def _further_than_mc(results: Results, name: str) -> Sides:
     deep = _unrewarded(results, name) & ~_by_a_wall(results, name)
-    return _mean(results.errors("td", name) - results.errors("mc", name), deep)
+    td, mc = (_mean(results, name, results.errors(label, name), deep) for label in ("td", "mc"))
+    return td, mc
 
 
-def _most_leakage_removed(results: Results, name: str) -> Floats:
-    left = results.score("td-oracle-embedding", name, "leakage")
-    return results.score("td", name, "leakage") / 2 - left
+def _most_leakage_removed(results: Results, name: str) -> Sides:
+    plain, left = _higher("td", "td-oracle-embedding", "leakage")(results, name)
+    return plain / 2, left
 
 
-def _further_with_gamma(results: Results, name: str) -> Floats:
+def _further_with_gamma(results: Results, name: str) -> Sides:
     def reach(gamma: float) -> Floats:
         depths, shares = results.leakage_profiles("td", name, gamma=gamma)
         depth = REACH_IN_STEPS * results.tasks[name].layout.step_length
-        return np.array([np.interp(depth, depths, profile) for profile in shares])
+        return np.array([np.interp(depth, depths, profile, right=np.nan) for profile in shares])
 
-    return reach(results.gammas[-1]) - reach(results.gammas[0])
+    return reach(results.gammas[-1]), reach(results.gammas[0])
 
 
-def _mean(values: Floats, where: Bools) -> Floats:
-    return np.asarray(values[:, where].mean(axis=1))
+def _above_zero(values: Floats) -> Sides:
+    return values, np.zeros_like(values)
+
+
+def _mean(results: Results, name: str, values: Floats, where: Bools) -> Floats:
+    """(seeds,) the weighted mean of (seeds, n) ``values`` over some of the evaluation states."""
+    return np.asarray(np.average(values, axis=1, weights=results.tasks[name].weights * where))
 
 
 _TD_LEAKS = Claim(
     "2e",
-    "TD's error is leakage, and not only a shifted or shrunken estimate",
+    "TD carries part of the jump at a wall to its low side",
     "TD's leakage",
-    lambda results, name: results.score("td", name, "leakage"),
+    lambda results, name: _above_zero(results.score("td", name, "leakage")),
 )
 CLAIMS = (
-    Claim("1", "TD's MSVE is above MC's", "MSVE: TD − MC", _lower_msve("mc", "td")),
+    Claim("1", "TD's MSVE is above MC's", "MSVE: TD ÷ MC", _higher("td", "mc"), by_ratio=True),
     Claim(
         "2a",
         "TD over-estimates the corridor or room with no reward",
@@ -115,8 +142,9 @@ CLAIMS = (
     Claim(
         "2c",
         "MC's error is concentrated at the walls",
-        "MC's squared error: within a step of a wall − elsewhere",
+        "MC's squared error: within a step of a wall ÷ elsewhere",
         _mc_at_walls,
+        by_ratio=True,
     ),
     Claim(
         "2d",
@@ -125,11 +153,13 @@ CLAIMS = (
         _further_than_mc,
     ),
     _TD_LEAKS,
+    Claim("2f", "TD leaks more than MC", "leakage: TD − MC", _higher("td", "mc", "leakage")),
     Claim(
         "3a",
         "The oracle embedding lowers TD's error",
-        "MSVE: TD − TD with it",
-        _lower_msve("td-oracle-embedding", "td"),
+        "MSVE: TD ÷ TD with it",
+        _higher("td", "td-oracle-embedding"),
+        by_ratio=True,
     ),
     Claim(
         "3b",
@@ -141,19 +171,22 @@ CLAIMS = (
     Claim(
         "4",
         "Successor features lower TD's error",
-        "MSVE: TD − TD with them",
-        _lower_msve("td-successor", "td"),
+        "MSVE: TD ÷ TD with them",
+        _higher("td", "td-successor"),
+        by_ratio=True,
     ),
     Claim(
         "5",
         "Time proximity lowers TD's error",
-        "MSVE: TD − TD with it",
-        _lower_msve("td-proximity", "td"),
+        "MSVE: TD ÷ TD with it",
+        _higher("td", "td-proximity"),
+        by_ratio=True,
     ),
     Claim(
         "6",
         "Leakage reaches further as γ nears 1",
         f"TD's leakage {REACH_IN_STEPS} steps from a wall: highest γ − lowest",
         _further_with_gamma,
+        needs_discounts=True,
     ),
 )

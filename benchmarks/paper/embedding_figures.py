@@ -13,14 +13,14 @@ from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.embeddings import OracleEmbedding
 
 from .exhibits import EMBEDDINGS
-from .experiments import ALPHAS
+from .experiments import ALL_MAPS, ALPHAS
 from .results import Results
 
 CORRIDOR_COLOURS = ("Blues", "Oranges", "Greens")  # from the bottom up; darker to the right
 
 
 def oracle_separations(results: Results) -> Figure:
-    """Figure 8, for every map."""
+    """Figure 8, for the maps with thick walls."""
     alphas = [*ALPHAS, 1.0]
     figure = new_figure(2.4 * len(alphas), 2.4 * len(MAPS))
     for name, axes in zip(MAPS, figure.subplots(len(MAPS), len(alphas)), strict=True):
@@ -34,14 +34,16 @@ def oracle_separations(results: Results) -> Figure:
 
 def learned_embeddings(results: Results) -> Figure:
     """Figure 10, for every map. Each axis is standardised, as it is for the value network."""
-    figure = new_figure(2.3 * (1 + len(EMBEDDINGS)), 2.0 * len(MAPS) + 0.2)
-    for name, axes in zip(MAPS, figure.subplots(len(MAPS), 1 + len(EMBEDDINGS)), strict=True):
+    figure = new_figure(2.3 * (1 + len(EMBEDDINGS)), 2.0 * len(ALL_MAPS) + 0.2)
+    for name, axes in zip(
+        ALL_MAPS, figure.subplots(len(ALL_MAPS), 1 + len(EMBEDDINGS)), strict=True
+    ):
         _scatter(axes[0], results, name, results.exhibits[f"{name}/states"])
         draw_layout(axes[0], results.tasks[name].layout, over_field=True)
         set_title(axes[0], name)
         for ax, title in zip(axes[1:], EMBEDDINGS, strict=True):
             _scatter(ax, results, name, results.exhibits[f"{name}/{title}"])
-            set_title(ax, title if name == MAPS[0] else "", width=20)
+            set_title(ax, title if name == ALL_MAPS[0] else "", width=20)
     return figure
 
 

@@ -1,6 +1,5 @@
 """All the stored experiments as one table, from which figures are read seed by seed."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,19 +8,18 @@ import pandas as pd
 from gym_walls.arrays import Floats
 from gym_walls.study.results import StoredTask, Study
 
-from .exhibits import load_exhibits
-from .experiments import FULL_LENGTH, study_folders
+from ..shared_runs import FULL
 
 
 class Results:
-    """The finished study in ``root``. Every array over seeds is in seed order, so any two pair up.
+    """The finished studies. Every array over seeds is in seed order, so any two pair up.
 
     A run with no score is an error here, since leaving it out would flatter its method.
     """
 
-    def __init__(self, root: Path) -> None:
-        self._studies = [Study.load(folder) for folder in study_folders(root)]
-        self.exhibits = load_exhibits(root)
+    def __init__(self, studies: list[Study], exhibits: dict[str, Any]) -> None:
+        self._studies = studies
+        self.exhibits = {key: np.array(values) for key, values in exhibits.items()}
         for study in self._studies:
             if len(lost := study.table[study.table.status != "ok"]):
                 raise ValueError(
@@ -32,19 +30,17 @@ class Results:
         self._table = table.assign(map=table.task.str.split().str[0])
 
         main = self._studies[0]
-        self.tasks: dict[str, StoredTask] = main.tasks
+        self.tasks: dict[str, StoredTask] = {
+            name: task for study in studies for name, task in study.tasks.items()
+        }
         self.gamma = float(main.table.gamma.iloc[0])
         self.gammas: list[float] = sorted(set(table.gamma))
         self.lengths: list[int] = sorted(set(table.episode_length))
-        self.seeds: list[int] = main.settings["seeds"]
-        self.episodes: int = main.settings["episodes"][0]
+        self.seeds: list[int] = sorted(set(table.seed))
+        self.episodes = int(table.episodes.iloc[0])
         self.updates: int = main.settings["evaluators"]["td"]["hyperparameters"]["updates"]
-        self.device: str = main.settings["evaluators"]["td"]["hyperparameters"]["device"]
         self.versions = main.versions
         self.runs = len(table)
-        for study in self._studies:
-            if any(study.settings[key] != main.settings[key] for key in ("seeds", "episodes")):
-                raise ValueError(f"{study.folder} and {main.folder} are of different sizes")
 
     def score(self, label: str, name: str, column: str = "msve", **where: Any) -> Floats:
         """(seeds,) one column for a method on a map; ``where`` may set the length or gamma."""
@@ -76,7 +72,7 @@ class Results:
         return {int(updates): wide[updates].to_numpy() for updates in wide.columns}
 
     def _runs(
-        self, label: str, name: str, length: int = FULL_LENGTH, gamma: float | None = None
+        self, label: str, name: str, length: int = FULL, gamma: float | None = None
     ) -> pd.DataFrame:
         table, wanted = self._table, self.gamma if gamma is None else gamma
         runs = table[

@@ -12,12 +12,12 @@ from gym_walls.plotting.maps import comparison_figure, draw_field, task_figure
 from gym_walls.plotting.raster import Raster
 from gym_walls.plotting.style import add_legend, looks_for, new_figure, set_title, style_axes
 from gym_walls.study.statistics import bootstrap_band
-from gym_walls.world.layouts.maps import MAPS
 from gym_walls_baselines.theory import PinnedChain, expected_td
 
-from ..shared_runs import paper_task
+from ..shared_runs import FULL
+from ..tasks import task_named
 from .exhibits import SEED
-from .experiments import FIGURE_9, FIGURE_11, FULL_LENGTH
+from .experiments import ALL_MAPS, FIGURE_9, FIGURE_11
 from .results import Results
 from .tables import NAMES
 
@@ -29,15 +29,15 @@ CHAIN_STATES_SHOWN = 60
 
 def trajectories_and_truth(results: Results, name: str) -> Figure:
     """Figures 1 to 3."""
-    task = paper_task(name)
-    return task_figure(task, task.collect(results.episodes, FULL_LENGTH, SEED))
+    task = task_named(name)
+    return task_figure(task, task.collect(results.episodes, FULL, SEED))
 
 
 def predictions_and_errors(results: Results, name: str) -> Figure:
     """Figures 4 and 5."""
     task = results.tasks[name]
     means = {NAMES[label]: results.predictions(label, name).mean(axis=0) for label in ("mc", "td")}
-    return comparison_figure(task.layout, task.states, task.values, means)
+    return comparison_figure(task.layout, task.states, task.values, means, weights=task.weights)
 
 
 def pinned_chain() -> Figure:
@@ -57,9 +57,8 @@ def pinned_chain() -> Figure:
     return figure
 
 
-def with_and_without_oracle(results: Results) -> Figure:
+def with_and_without_oracle(results: Results, name: str) -> Figure:
     """Figure 9."""
-    name = "s-shape"
     task = results.tasks[name]
     raster = Raster(task.layout, task.states)
     figure = new_figure(10.8, 5.6)
@@ -81,7 +80,7 @@ def with_and_without_oracle(results: Results) -> Figure:
 
 def error_by_length(results: Results) -> Figure:
     """Figure 11."""
-    panels = {name: _by_length(results, name, FIGURE_11) for name in MAPS}
+    panels = {name: _by_length(results, name, FIGURE_11) for name in ALL_MAPS}
     figure = curves_figure(
         panels, xlabel="Steps in an episode", ylabel="MSVE", log_y=True, looks=LOOKS
     )
@@ -95,13 +94,15 @@ def leakage_by_discount(results: Results) -> Figure:
         depths, shares = results.leakage_profiles("td", name, gamma=gamma)
         return Curve(depths, *bootstrap_band(shares))
 
-    panels = {name: {f"TD, γ = {g:g}": profile(name, g) for g in results.gammas} for name in MAPS}
+    panels = {
+        name: {f"TD, γ = {g:g}": profile(name, g) for g in results.gammas} for name in ALL_MAPS
+    }
     return curves_figure(panels, xlabel="Distance from the wall", ylabel="Share of the jump")
 
 
 def long_training(results: Results) -> Figure:
     panels = {}
-    for name in MAPS:
+    for name in ALL_MAPS:
         msve = results.curves("td-long", name)
         thousands = [updates / 1000 for updates in msve]
         panels[name] = {NAMES["td"]: _band(thousands, msve.values())} | {
@@ -111,7 +112,7 @@ def long_training(results: Results) -> Figure:
             for label in ("mc", "td-oracle-embedding")
         }
     colours = (LOOKS[NAMES[label]] for label in ("td", "mc", "td-oracle-embedding"))
-    looks = dict(zip(panels[MAPS[0]], colours, strict=True))
+    looks = dict(zip(panels[ALL_MAPS[0]], colours, strict=True))
     return curves_figure(
         panels, xlabel="Thousands of updates", ylabel="MSVE", log_y=True, looks=looks
     )

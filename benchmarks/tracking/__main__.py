@@ -1,29 +1,23 @@
 """``python -m benchmarks.tracking``"""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gym_walls.runner.settings import FIRST_TUNING_SEED
 
-from ..shared_runs import REPOSITORY
+from ..options import Out, Quick, destinations, run_command
 from .experiments import QUICK, Plan, run
 from .go import MOST_TURNS
 from .go_engine import SIZE
 from .go_players import SelfPlay
-from .page import write_page
+from .page import publish
 
 
 def main(
-    quick: Annotated[
-        bool, typer.Option("--quick", help="A small run, whose page goes in --out and not docs/.")
-    ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(file_okay=False, help="For raw results.", show_default="results/tracking"),
-    ] = None,
+    quick: Quick = False,
+    out: Out = None,
     go_seeds: Annotated[
         int | None,
         typer.Option(min=2, max=FIRST_TUNING_SEED, help="Converging players for each feature set."),
@@ -42,7 +36,7 @@ def main(
         float, typer.Option(help="Points for White, who also takes a tie.")
     ] = SelfPlay.komi,
 ) -> None:
-    """Run the tracking experiments that are not stored in --out yet, and write docs/tracking.md."""
+    """Run the tracking experiments that are not stored yet, and write docs/tracking.md."""
     if not abs(go_komi) < SIZE**2:
         raise typer.BadParameter(
             f"must be between ±{SIZE**2}, got {go_komi}", param_hint="--go-komi"
@@ -58,11 +52,9 @@ def main(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--go-offline-games") from None
     plan = replace(plan, match=match, go_seeds=go_seeds or plan.go_seeds)
-    folder = out or REPOSITORY / "results" / ("tracking-quick" if quick else "tracking")
-    typer.echo(
-        f"Wrote {write_page(plan, run(plan, folder), folder if quick else REPOSITORY / 'docs')}"
-    )
+    cache, folder = destinations(quick, out)
+    publish(plan, run(plan, cache), folder)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_command(main)

@@ -2,20 +2,16 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from gym_walls.evaluation import decomposition, fixed_point, online
 from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.world.layouts.maps import MAPS
-from gym_walls_baselines.linear import features
-from gym_walls_baselines.tracking import BlackAndWhite, learner, linear, logistic, network
-from gym_walls_baselines.tracking import ring as ring_world
+from gym_walls_baselines.tracking import BlackAndWhite
 
-from . import go, go_engine, go_players, ring, walls
-from .store import gather
+from ..cache import Cache
+from . import go, ring, walls
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,20 +53,21 @@ class Results(NamedTuple):
     walls: pd.DataFrame
 
 
-def run(plan: Plan, folder: Path) -> Results:
-    """Every experiment's rows, kept under ``folder``."""
+def run(plan: Plan, cache: Cache) -> Results:
+    """Every experiment's rows."""
     tuning = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + plan.tuning_seeds)
-    seeds, ring_code = range(plan.ring_seeds), (ring_world, logistic)
-    worlds = [*(BlackAndWhite(look=p) for p in ring.LOOK_CHANCES), BlackAndWhite(coherent=False)]
+    seeds = range(plan.ring_seeds)
+    worlds = [
+        *(BlackAndWhite(look=p) for p in ring.LOOK_PROBABILITIES),
+        BlackAndWhite(coherent=False),
+    ]
     sweeps = product(worlds, [plan.sweep_looks], [*tuning, *seeds])
     adapting = product([BlackAndWhite(), worlds[-1]], [plan.idbd_looks], seeds)
     matches = product([plan.match], go.FEATURE_SETS, range(plan.go_seeds))
     comparisons = product([plan.comparison], plan.maps, [tuning], [range(plan.wall_seeds)])
-    wall_code = (online, decomposition, fixed_point, features, learner, linear, network)
-    truth = [walls.behaviour_of(name) for name in plan.maps]
     return Results(
-        gather(folder, ring.sweep_ring, sweeps, ring_code),
-        gather(folder, ring.adapt_on_ring, adapting, ring_code),
-        gather(folder, go.play_match, matches, (go_engine, go_players)),
-        gather(folder, walls.compare_on_walls, comparisons, (*wall_code, truth)),
+        cache.rows(ring.sweep_ring, sweeps),
+        cache.rows(ring.adapt_on_ring, adapting),
+        cache.rows(go.play_match, matches),
+        cache.rows(walls.compare_on_walls, comparisons),
     )

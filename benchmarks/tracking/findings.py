@@ -30,8 +30,8 @@ def win_rate(games: pd.DataFrame) -> Interval:
     rate, by_seed = float(games["won"].mean()), games.groupby("seed")["won"].mean()
     variance = float(np.var(by_seed, ddof=1)) / len(by_seed) if len(by_seed) > 1 else 0
     # As many independent games as would give the variance seen between seeds.
-    worth = min(len(games), rate * (1 - rate) / variance) if variance else len(games)
-    won, lost = rate * worth, (1 - rate) * worth
+    effective = min(len(games), rate * (1 - rate) / variance) if variance else len(games)
+    won, lost = rate * effective, (1 - rate) * effective
     low = float(stats.beta.ppf(ALPHA / 2, won, lost + 1)) if won else 0.0
     high = float(stats.beta.isf(ALPHA / 2, won + 1, lost)) if lost else 1.0
     return Interval(rate, low, high, len(games))

@@ -238,7 +238,7 @@ def self_play(
     step_size: float,
     rng: np.random.Generator,
 ) -> int:
-    """Learn Black's chance of winning from ``games`` games that begin at ``root``; count the moves.
+    """Learn Black's win probability from ``games`` games that begin at ``root``; count the moves.
 
     Shapes do not show whose turn it is, so the position after a player's move is backed up from
     the position after that same player's next move, or from the result.

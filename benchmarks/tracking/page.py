@@ -2,29 +2,20 @@
 
 from pathlib import Path
 
-import jinja2
-
-from gym_walls.files import replacing
 from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import Interval
-from gym_walls.study.tables import interval, number
 
+from ..pages import render, write_page
 from . import figures, findings, go_engine, ring, walls
 from .experiments import Plan, Results
 
 
-def write_page(plan: Plan, results: Results, folder: Path) -> Path:
+def publish(plan: Plan, results: Results, folder: Path) -> Path:
     """Write ``folder``/tracking.md, with its plots in ``folder``/images, and return its path."""
     games, maps = findings.go_findings(results.games), findings.wall_findings(results.walls)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(number=number, spread=_spread, rate=_rate, count="{:,.0f}".format)
-    text = environment.get_template("page.md.jinja").render(
+    text = render(
+        "tracking/page.md.jinja",
+        rate=_rate,
         plan=plan,
         ring=ring,
         walls=walls,
@@ -37,22 +28,13 @@ def write_page(plan: Plan, results: Results, folder: Path) -> Path:
         maps=maps,
     )
     plots = {
-        "ring": figures.ring_figure(results.sweep),
-        "idbd": figures.idbd_figure(results.idbd),
-        "go": figures.go_figure(games),
-        "walls": figures.walls_figure(maps),
-        "step-sizes": figures.step_size_figure(results.walls),
+        "ring": lambda: figures.ring_figure(results.sweep),
+        "idbd": lambda: figures.idbd_figure(results.idbd),
+        "go": lambda: figures.go_figure(games),
+        "walls": lambda: figures.walls_figure(maps),
+        "step-sizes": lambda: figures.step_size_figure(results.walls),
     }
-    for name, figure in plots.items():
-        with replacing(folder / "images" / f"tracking-{name}.png") as stream:
-            figure.savefig(stream, format="png")
-    with replacing(page := folder / "tracking.md") as stream:
-        stream.write(text.encode())
-    return page
-
-
-def _spread(value: Interval) -> str:
-    return f"{number(value.mean)} ({interval(value.low, value.high)})"
+    return write_page(folder / "tracking.md", text, plots)
 
 
 def _rate(value: Interval) -> str:

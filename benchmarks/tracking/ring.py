@@ -6,7 +6,7 @@ import numpy as np
 
 from gym_walls_baselines.tracking import BlackAndWhite, LogisticIDBD
 
-LOOK_CHANCES = (0.25, 0.5, 0.75)
+LOOK_PROBABILITIES = (0.25, 0.5, 0.75)
 STEP_SIZES = (0, 0.125, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 11, 16)
 WARMUP_LOOKS = 1000
 FIRST_STEP_SIZES = (0.1, 16)

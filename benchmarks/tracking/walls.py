@@ -7,8 +7,6 @@ from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gym_walls.evaluation.contracts import Diverged, Predict
 from gym_walls.evaluation.decomposition import decompose
 from gym_walls.evaluation.online import Stream
@@ -127,9 +125,3 @@ def _network(plan: Comparison, task: Task, seed: int) -> Family:
             FROM_SCRATCH: (partial(resume, untrained), NETWORK_STEPS),
         },
     )
-
-
-def behaviour_of(name: str) -> list[float]:
-    """True values along a short walk, which change if the map, the walk or the oracle does."""
-    task = Task(name)
-    return list(np.round(task.value(task.collect(20, 20).next_states[19::20]), 2).tolist())

@@ -1,9 +1,9 @@
 from benchmarks import choices
 
 
-def test_the_quick_version_scores_every_alternative(capsys, monkeypatch):
-    monkeypatch.setattr(choices, "MAPS", ("two-room",))
-    choices.main(quick=True)
-    rows = [line for line in capsys.readouterr().out.splitlines() if line.endswith(") |")]
+def test_the_quick_version_scores_every_alternative(tmp_path):
+    choices.main(quick=True, out=tmp_path)
+    page = (tmp_path / "choices.md").read_text(encoding="utf-8")
+    rows = [line for line in page.splitlines() if line.endswith(") |")]
     assert len(rows) == sum(map(len, choices.CHOICES.values()))
     assert not any("–" in row for row in rows)

@@ -1,16 +1,19 @@
 """Each claim's sign, on made-up results in which the answer is plain."""
 
+from collections import defaultdict
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from benchmarks.paper import findings, thickness
 from benchmarks.paper.claims import CLAIMS
-from gym_walls.world.layouts.maps import MAPS, resolve_layout
+from benchmarks.paper.experiments import SCALINGS, THICKNESSES, variant
+from gym_walls.world.layouts.maps import MAPS, THIN_MAPS, resolve_layout
 
 SEEDS = 8
 MSVE = {"mc": 5, "td": 9, "td-oracle-embedding": 3, "td-successor": 6, "td-proximity": 7}
-LEAKAGE = {"td": 0.4, "td-oracle-embedding": 0.1}
+LEAKAGE = {"mc": 0.2, "td": 0.4, "td-oracle-embedding": 0.1}
 
 
 class MadeUp:
@@ -22,7 +25,7 @@ class MadeUp:
         layout = resolve_layout(name)
         self.sign = -1 if opposite else 1
         states = np.random.default_rng(0).uniform((0, 0), layout.start_region.bounds[2:], (500, 2))
-        self.tasks = {name: SimpleNamespace(layout=layout, states=states)}
+        self.tasks = {name: SimpleNamespace(layout=layout, states=states, weights=np.ones(500))}
         walls = np.sort([wall.centroid.y for wall in layout.walls])
         paying = [np.searchsorted(walls, zone.center[1]) for zone in layout.zones]
         self.rewarded = np.isin(np.searchsorted(walls, states[:, 1]), paying)
@@ -30,7 +33,9 @@ class MadeUp:
         self.scales = np.linspace(1, 1.5, SEEDS)
 
     def score(self, label, name, column="msve"):
-        return self.sign * (MSVE if column == "msve" else LEAKAGE)[label] * self.scales
+        if column == "msve":
+            return (MSVE[label] * self.scales) ** self.sign
+        return self.sign * LEAKAGE[label] * self.scales
 
     def errors(self, label, name):
         at_walls = self.near if self.sign > 0 else ~self.near
@@ -43,7 +48,7 @@ class MadeUp:
 
 
 @pytest.mark.parametrize(("opposite", "expected"), [(False, "holds"), (True, "reversed")])
-@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("name", MAPS + THIN_MAPS)
 def test_every_claim_can_hold_and_can_fail(name, opposite, expected):
     results = MadeUp(name, opposite)
     verdicts = {claim.number: claim.verdict(results, name) for claim in CLAIMS}
@@ -54,10 +59,50 @@ def test_every_claim_can_hold_and_can_fail(name, opposite, expected):
 def test_a_margin_that_changes_sign_from_seed_to_seed_shows_nothing():
     results = MadeUp("s-shape", False)
     results.scales = np.array([1, -1, 2, -2, 1, -1, 3, -2.0])
-    assert CLAIMS[0].verdict(results, "s-shape") == "not shown"
+    assert CLAIMS[1].verdict(results, "s-shape") == "not shown"
 
 
 def test_removing_under_half_of_the_leakage_is_not_most(monkeypatch):
     monkeypatch.setitem(LEAKAGE, "td-oracle-embedding", 0.25)
     claim = next(claim for claim in CLAIMS if claim.number == "3b")
     assert claim.verdict(MadeUp("s-shape", False), "s-shape") == "reversed"
+
+
+def test_a_blur_that_mc_shares_is_not_blamed_on_td(monkeypatch):
+    monkeypatch.setitem(LEAKAGE, "mc", LEAKAGE["td"])
+    verdicts = {c.number: c.verdict(MadeUp("s-shape", False), "s-shape") for c in CLAIMS}
+    assert (verdicts["2e"], verdicts["2f"]) == ("holds", "not shown")
+
+
+class Varied(MadeUp):
+    """MC's MSVE equals TD's except on ``places``, and nothing else depends on the task."""
+
+    def __init__(self, places):
+        super().__init__("two-room", False)
+        self.tasks, self.places = defaultdict(lambda task=self.tasks["two-room"]: task), places
+
+    def score(self, label, name, column="msve"):
+        alike = (label, column) == ("mc", "msve") and name not in self.places
+        return super().score("td" if alike else label, name, column)
+
+
+@pytest.mark.parametrize(
+    ("places", "expected"),
+    [
+        ([variant(0, scaling) for scaling in SCALINGS], "stronger_thin"),
+        ([variant(16, scaling) for scaling in SCALINGS], "weaker_thin"),
+        ([variant(wall, "unit") for wall in THICKNESSES], "stronger_unit"),
+    ],
+)
+def test_a_claim_depends_only_on_the_factor_that_moves_it(places, expected):
+    found = thickness.dependence(Varied(places))
+    assert found.pop("always").startswith("2a, ")
+    assert found == dict.fromkeys(found, "none") | {expected: "1"}
+
+
+def test_the_summary_names_the_claims_that_need_thin_walls():
+    results = Varied(["s-shape", *THIN_MAPS])
+    assert findings.holding_only(results, THIN_MAPS, MAPS) == "1 (two-room-thin, u-shape-thin)"
+    assert findings.holding_only(results, MAPS, THIN_MAPS) == "none"
+    assert findings.tally(results, MAPS) == "34 hold, 0 are reversed and 2 are not shown"
+    assert findings.holding_everywhere(results).startswith("2a, ")

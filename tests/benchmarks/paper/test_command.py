@@ -1,99 +1,74 @@
 import re
-import shutil
-import sqlite3
-from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
-import typer
 from PIL import Image
-from typer.testing import CliRunner
+from scipy.stats import gmean
 
-from benchmarks.paper import page
-from benchmarks.paper.__main__ import main
+from benchmarks.paper import __main__ as command
 from benchmarks.paper.results import Results
-from benchmarks.shared_runs import REPOSITORY
-from gym_walls.runner import benchmark as runner
-from gym_walls_baselines.training.trainer import Trainer
-
-
-def command(*arguments):
-    app = typer.Typer()
-    app.command()(main)
-    return CliRunner().invoke(app, [str(argument) for argument in arguments])
-
-
-def published():
-    paths = [*REPOSITORY.glob("docs/paper.md"), *REPOSITORY.glob("docs/images/paper-*")]
-    return {path: path.stat().st_mtime_ns for path in paths}
 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    folder, before = tmp_path_factory.mktemp("paper"), published()
-    outcome = command("--quick", "--out", folder)
-    assert outcome.exit_code == 0, (outcome.output, outcome.exception)
-    assert published() == before
-    return folder
+    return tmp_path_factory.mktemp("paper")
 
 
-def test_the_page_shows_every_picture_that_was_drawn(root):
-    text = (root / "paper" / "paper.md").read_text(encoding="utf-8")
+@pytest.fixture(scope="module")
+def inputs(root):
+    """The studies and exhibits from which the quick command wrote its page."""
+    given = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(command, "Results", lambda *parts: given.extend(parts) or Results(*parts))
+        command.main(quick=True, out=root)
+    return given
+
+
+def test_the_page_shows_every_picture_that_was_drawn(root, inputs):
+    text = (root / "paper.md").read_text(encoding="utf-8")
     linked = set(re.findall(r"\(images/(.+?)\)", text))
-    assert linked == {path.name for path in (root / "paper" / "images").iterdir()}
+    assert linked == {path.name for path in (root / "images").iterdir()}
     for name in linked:
-        with Image.open(root / "paper" / "images" / name) as picture:
+        with Image.open(root / "images" / name) as picture:
             assert np.asarray(picture.convert("L")).std() > 10
     assert not re.search(r"\bnan\b", text)
 
 
-def test_the_first_claim_is_the_difference_in_the_stored_table(root):
-    table = pd.read_csv(root / "paper-methods-2000" / "results.csv")
-    means = table.groupby(["label", "task"]).msve.mean()
-    text = (root / "paper" / "paper.md").read_text(encoding="utf-8")
-    row = next(line for line in text.splitlines() if line.startswith("| 1."))
-    shown = [float(number) for number in re.findall(r"<br>(\S+) \(", row)]
-    expected = (means["td"] - means["mc"])[["s-shape", "two-room", "u-shape"]]
-    np.testing.assert_allclose(shown, expected, rtol=6e-3)
-    assert row.count("not shown") == 3  # two seeds can show nothing
+def test_the_first_claim_is_the_ratio_in_the_stored_tables_of_both_sets_of_maps(root, inputs):
+    text = (root / "paper.md").read_text(encoding="utf-8")
+    rows = [line for line in text.splitlines() if line.startswith("| 1.")]
+    for row, study in zip(rows, inputs[0][:2], strict=True):
+        table = study.table[study.table.episode_length == 2000]
+        means = table.groupby(["label", "task"]).msve.agg(gmean)
+        shown = [float(number) for number in re.findall(r"<br>(\S+) \(", row)]
+        np.testing.assert_allclose(shown, means["td"] / means["mc"], rtol=6e-3)
+        assert row.count("not shown") == 3  # two seeds can show nothing
 
 
-def test_the_long_run_passes_through_plain_td(root):
-    results = Results(root)
+def test_the_long_run_passes_through_plain_td(inputs):
+    results = Results(*inputs)
     first = results.curves("td-long", "u-shape")[results.updates]
     np.testing.assert_allclose(first, results.score("td", "u-shape"), rtol=1e-5)
 
 
-def test_tds_fixed_point_leaks_only_where_tiles_straddle_the_wall(root):
-    straddling, aligned = Results(root).exhibits["two-room/fixed points"]
+def test_the_variants_differ_in_the_wall_and_in_the_scaling_of_every_stage(inputs):
+    unit = inputs[0][3]
+    assert [task.layout.walls[0].area / 400 for task in unit.tasks.values()] == [0, 1, 4, 16]
+    settings = unit.settings["evaluators"]["td-successor"]["hyperparameters"]
+    assert settings["scaling"] == settings["embedding.scaling"] == "unit"
+
+
+@pytest.mark.parametrize("name", ["two-room", "two-room-thin"])
+def test_tds_fixed_point_leaks_only_where_tiles_straddle_the_wall(inputs, name):
+    straddling, aligned = inputs[1][f"{name}/fixed points"]
     assert straddling[1] > 3 * straddling[0]
     assert aligned[1] < straddling[1] / 3
 
 
-@pytest.mark.parametrize("flag", ["--resume", "--redraw"])
-def test_stored_results_give_the_same_page_with_no_training(root, monkeypatch, flag):
-    monkeypatch.setattr(runner, "execute", None)
-    monkeypatch.setattr(Trainer, "_train", None)
-    monkeypatch.setattr(page, "_figures", lambda results: {})
-    written = root / "paper" / "paper.md"
-    before = written.read_bytes()
-    written.unlink()
-    assert command("--quick", "--out", root, flag).exit_code == 0
-    assert written.read_bytes() == before
-
-
-def test_results_are_neither_overwritten_nor_mixed(root):
-    again = command("--quick", "--out", root)
-    assert again.exit_code == 1 and "--resume" in again.output
-    larger = command("--out", root, "--resume")
-    assert larger.exit_code == 1 and "cannot resume" in larger.output
-
-
-def test_a_lost_run_stops_the_page(root, tmp_path):
-    copy = shutil.copytree(root, tmp_path / "copy")
-    with closing(sqlite3.connect(copy / "paper" / "tails" / "study.sqlite")) as database, database:
-        lose = "json_set(record, '$.status', 'diverged', '$.cause', 'too large')"
-        database.execute(f"UPDATE runs SET record = {lose} WHERE run = 0")
-    outcome = command("--out", copy, "--redraw")
-    assert outcome.exit_code == 1 and "too large" in outcome.output
+def test_a_lost_run_stops_the_page(inputs):
+    (first, *others), exhibits = inputs
+    table = first.table.copy()
+    table.loc[0, ["status", "cause"]] = "diverged", "too large"
+    with pytest.raises(ValueError, match="too large"):
+        Results([replace(first, table=table), *others], exhibits)

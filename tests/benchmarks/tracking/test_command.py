@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from benchmarks.cache import Cache
 from benchmarks.tracking import findings, walls
 from benchmarks.tracking.experiments import QUICK, run
-from benchmarks.tracking.page import write_page
-from benchmarks.tracking.store import gather
+from benchmarks.tracking.page import publish
 
 ROOT = Path(__file__).parents[3]
 
@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
 def test_quick_writes_a_whole_page(folder):
     page = (folder / "tracking.md").read_text(encoding="utf-8")
     images = re.findall(r"\]\((images/.*?)\)", page)
-    assert "Its loss is lower at 3 of 3 look chances." in page
+    assert "Its loss is lower at 3 of 3 look probabilities." in page
     assert len(images) == 5
     assert all((folder / image).read_bytes().startswith(b"\x89PNG") for image in images)
     assert not re.search(r"\b(nan|None|inf)\b", page)
@@ -48,9 +48,9 @@ def test_quick_writes_a_whole_page(folder):
 
 
 def test_settings_are_chosen_on_the_tuning_seeds_alone(folder):
-    before = stamps((folder / "raw").iterdir())
-    results = run(QUICK, folder).walls.dropna()
-    assert stamps((folder / "raw").iterdir()) == before
+    before = stamps((folder / "calls").iterdir())
+    results = run(QUICK, Cache(folder)).walls.dropna()
+    assert stamps((folder / "calls").iterdir()) == before
     assert (results["tuning"] == (results["seed"] >= 1000)).all()
     for _, rows in results.groupby(["features", "method"]):
         best = rows[rows["tuning"]].groupby("setting")["error"].mean().idxmin()
@@ -58,11 +58,11 @@ def test_settings_are_chosen_on_the_tuning_seeds_alone(folder):
 
 
 def test_verdicts_follow_the_results(folder, tmp_path):
-    results = run(QUICK, folder)
+    results = run(QUICK, Cache(folder))
     games = pd.concat([results.games.assign(won=False)] * 10)
     errors = results.walls["error"].mask(results.walls["method"] == walls.IDBD, np.inf)
     changed = results._replace(games=games, walls=results.walls.assign(error=errors))
-    page = write_page(QUICK, changed, tmp_path).read_text(encoding="utf-8")
+    page = publish(QUICK, changed, tmp_path).read_text(encoding="utf-8")
     assert "It is with 0 of 3 feature sets, and the weaker with 3." in page
     assert "diverged on 2 of 2 seeds" in page
 
@@ -72,23 +72,6 @@ def test_an_unfair_match_is_refused(tmp_path):
     assert done.returncode == 2
     assert "5,000" in done.stderr
     assert not list(tmp_path.iterdir())
-
-
-def test_stored_rows_are_reused_only_for_the_same_settings_and_code(tmp_path):
-    calls = []
-
-    def square(x):
-        calls.append(x)
-        return [{"y": x * x}]
-
-    assert list(gather(tmp_path, square, [(1,), (2,)], [walls])["y"]) == [1, 4]
-    assert list(gather(tmp_path, square, [(2,), (3,)], [walls])["y"]) == [4, 9]
-    gather(tmp_path, square, [(2,)], [findings])
-    assert calls == [1, 2, 3, 2]
-    for path in (tmp_path / "raw").iterdir():
-        path.write_text("{")
-    with pytest.raises(ValueError, match="damaged"):
-        gather(tmp_path, square, [(1,)], [walls])
 
 
 @pytest.mark.parametrize("won", [0, 3, 8])

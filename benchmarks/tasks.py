@@ -1,0 +1,15 @@
+"""One task for each map, so that its true values are solved once in a process."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from gym_walls.evaluation.task import Task
+
+
+@cache
+def task_named(name: str) -> Task:
+    return Task(name)
+
+
+def tasks_named(names: Iterable[str]) -> dict[str, Task]:
+    return {name: task_named(name) for name in names}

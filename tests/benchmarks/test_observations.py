@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+
+from benchmarks import observations
+from benchmarks.observations import CONDITIONS, CONTROL, EMBEDDINGS, METHODS
+from benchmarks.shared_runs import in_every_stage
+
+
+def test_the_control_makes_as_many_updates_as_each_two_stage_method():
+    def updates(label):
+        stages = []
+        in_every_stage(METHODS[label], "updates", lambda count: stages.append(count) or count)
+        return sum(stages)
+
+    assert {updates(label) for label in EMBEDDINGS} == {updates(CONTROL)}
+
+
+def test_the_answer_is_against_the_control_and_leaves_out_a_method_that_lost_a_run():
+    errors = {"td": 9, CONTROL: 4, "td-successor": 6, "td-proximity": 2, "td-laplacian": 1, "mc": 3}
+    table = pd.DataFrame(
+        {"label": label, "seed": seed, "msve": error * (1 + seed), "status": "ok", "cause": ""}
+        for label, error in errors.items()
+        for seed in range(6)
+    ).assign(task="map", gamma=0.99, episodes=1, episode_length=1, least_msve=np.nan)
+    table.loc[table.index[table["label"] == "td-laplacian"][0], "status"] = "diverged"
+    found = observations.findings({CONDITIONS[0]: table})
+    assert found["answers"][CONDITIONS[0]] == (
+        "higher with `td-successor`; lower with `td-proximity`; not compared with `td-laplacian`"
+    )
+    assert found["over_control"][1][3] == "**higher**<br>1.50 (1.50 to 1.50)"
+    assert "1 diverged" in found["notes"][-1]
+
+
+def test_every_method_runs_on_every_observation(tmp_path):
+    observations.main(quick=True, out=tmp_path)
+    page = (tmp_path / "observations.md").read_text(encoding="utf-8")
+    assert "not compared" not in page and "runs of" not in page
+    for observation in ("rays", "features", "pixels"):
+        assert page.count(f"| {observation} |") == 3
