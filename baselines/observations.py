@@ -66,7 +66,7 @@ class PrincipalComponents:
     basis: Floats  # (d, k)
 
     def __call__(self, observations: Observations) -> Floats:
-        return (flat(observations) - self.mean) @ self.basis
+        return np.asarray((flat(observations) - self.mean) @ self.basis)
 
     @staticmethod
     def of(visits: Visits, count: int) -> PrincipalComponents:

@@ -71,4 +71,5 @@ def future_means(data: Dataset, visited: Floats | None = None) -> Floats:
 def _terms(data: Dataset, visited: Floats, final: Bools) -> Floats:
     """(n, d) each row's term of the mean. A ``final`` row's includes staying in its next state."""
     visits = Visits(data).of_row
-    return (1 - data.gamma) * visited[visits] + data.gamma * final[:, None] * visited[visits + 1]
+    staying = final[:, None] * visited[visits + 1]
+    return np.asarray((1 - data.gamma) * visited[visits] + data.gamma * staying)

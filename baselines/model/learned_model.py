@@ -1,4 +1,4 @@
-"""Learn where the agent can move, how it moves and where it is paid; then solve that model."""
+"""Learn where the agent can move, how it moves and where it is rewarded; then solve that."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Where the agent is paid and where its episode ends."""
+"""Where the agent is rewarded and where its episode ends."""
 
 from typing import NamedTuple
 

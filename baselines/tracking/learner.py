@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from gym_walls.arrays import Floats, States
+from gym_walls.arrays import Floats, Observations, as_observations
 from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.fixed_point import Transitions
 from gym_walls.evaluation.online import Transition
@@ -14,8 +14,8 @@ class OnlineLearner(ABC):
     """A learner for ``task.score_online``, with a compiled short cut through a dataset."""
 
     @abstractmethod
-    def predict(self, states: States) -> Floats:
-        """(n,) values at (n, 2) states."""
+    def predict(self, states: Observations) -> Floats:
+        """(n,) values at (n, ...) states."""
 
     @abstractmethod
     def _learn(self, steps: Transitions) -> Floats:
@@ -24,8 +24,8 @@ class OnlineLearner(ABC):
     def update(self, transition: Transition) -> None:
         """Learn from one step."""
         step = Transitions(
-            states=np.array([transition.state], np.float32),
-            next_states=np.array([transition.next_state], np.float32),
+            states=as_observations([transition.state]),
+            next_states=as_observations([transition.next_state]),
             rewards=np.array([transition.reward], np.float64),
             discounts=np.array([transition.discount], np.float64),
             ratios=np.array([transition.ratio], np.float64),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from gym_walls.arrays import Floats, States, as_floats
+from gym_walls.arrays import Floats, Observations, as_floats
 from gym_walls.checks import finite_number, number_between
 from gym_walls.compiled import kernel
 from gym_walls.evaluation.contracts import Encode
@@ -38,14 +38,14 @@ class OnlineTD(OnlineLearner):
         self._first_step_size = number_between("step_size", step_size, 0)
         self._begin(np.zeros(0) if weights is None else as_floats(weights).copy())
 
-    def predict(self, states: States) -> Floats:
+    def predict(self, states: Observations) -> Floats:
         return np.asarray(self._encode(states) @ self.weights + self.offset)
 
     def _begin(self, weights: Floats) -> None:
         self.weights, self.traces = weights, np.zeros(weights.shape)
         self.step_sizes = np.full(weights.shape, self._first_step_size)
 
-    def _encode(self, states: States) -> Matrix:
+    def _encode(self, states: Observations) -> Matrix:
         encoded = feature_matrix(self.features, states)
         if not self.weights.size:  # only now is the number of features known
             self._begin(np.zeros(encoded.shape[1]))

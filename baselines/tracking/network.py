@@ -7,6 +7,7 @@ from gym_walls.arrays import Floats, Ints, States, as_floats, as_states
 from gym_walls.checks import number_between, whole_number
 from gym_walls.compiled import kernel
 from gym_walls.data.dataset import Dataset
+from gym_walls.evaluation.contracts import UnsupportedData
 from gym_walls.evaluation.fixed_point import Transitions
 
 from .learner import OnlineLearner
@@ -62,6 +63,8 @@ class OnlineNetwork(OnlineLearner):
         _adam(self.weights, self._table(steps), rows)
 
     def _inputs(self, states: States) -> Floats:
+        if np.shape(states)[1:] != (2,):
+            raise UnsupportedData(f"states must be positions of shape (n, 2): {np.shape(states)}")
         return (as_states(states) - self._centre) / self._half
 
     def _table(self, steps: Transitions) -> Floats:

@@ -45,7 +45,6 @@ def measure(updates: int = 40_000) -> dict[str, float]:
 
     The trainer's times are of whole fits on one thread, with scaling and sampling. Compilation is
     timed in a fresh process with an empty disk cache, and in another that finds the cache filled.
-    Torch keeps its precompiled headers elsewhere, so neither pays for those.
     """
     task = Task("s-shape")
     datasets = [task.collect(seed=seed) for seed in range(max(STACKS))]

@@ -11,7 +11,7 @@ from gym_walls.evaluation.contracts import UnsupportedData
 from gym_walls.evaluation.task import Task
 from gym_walls.world.dynamics import dynamics_of
 from gym_walls.world.layouts.layout import Layout
-from gym_walls.world.layouts.maps import MAPS, SUITE, resolve_layout
+from gym_walls.world.layouts.maps import MAPS, SUITE, THIN_MAPS, resolve_layout
 from gym_walls_baselines.embeddings import OracleEmbedding
 
 ARENA = shapely.box(0, 0, 400, 300)
@@ -67,7 +67,7 @@ def test_a_door_narrower_than_the_grid_keeps_its_rooms_together():
     assert np.linalg.norm(left - right) < 100
 
 
-@pytest.mark.parametrize("name", MAPS + SUITE)
+@pytest.mark.parametrize("name", MAPS + THIN_MAPS + SUITE)
 def test_steps_stay_short_and_walls_grow_wide(name):
     layout = resolve_layout(name)
     data = Task(layout).collect(200, 25, seed=1000)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +8,7 @@ import pytest
 import torch
 
 from gym_walls_baselines.neural.td import TD
-from gym_walls_baselines.training import acceleration, rewrites
+from gym_walls_baselines.training import acceleration, compilation, library_cache, rewrites, trainer
 
 PROBE = np.random.default_rng(0).uniform(0, 40, (20, 2))
 
@@ -35,41 +38,124 @@ def test_steps_share_a_fingerprint_only_if_they_compute_the_same():
         def step(a, b):
             a.copy_((b - a if swap else a - b) * number + constant.sum())
 
-        return acceleration.fingerprint(step, [torch.rand(size), torch.rand(size)])
+        return compilation.fingerprint(step, [torch.rand(size), torch.rand(size)])
 
     assert fingerprint() == fingerprint()
     changes = [{}, {"number": 3.0}, {"table": (1.0, 2.5)}, {"swap": True}, {"size": 3}]
     assert len({fingerprint(**change) for change in changes}) == len(changes)
 
 
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache, in a process that has seen no compilation fail."""
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(compilation, "_failures", {})
+    monkeypatch.setattr(trainer, "_compilation_failures", [])
+    monkeypatch.setattr(trainer, "COMPILE_FROM", 5)
+    return tmp_path / "gym-walls"
+
+
+def never_builds(*arguments):
+    raise LookupError("not in the cache")
+
+
 @pytest.mark.skipif(bool(acceleration.missing_build_tool()), reason="needs a C++ compiler")
-def test_the_compiled_step_trains_as_the_plain_one_does(walk, monkeypatch):
-    monkeypatch.setattr(acceleration, "_compiled_steps", {})
+def test_the_compiled_step_trains_as_the_plain_one_does(walk, cache, monkeypatch):
+    class Weighted(TD):
+        def loss(self, model, batch):
+            return weights * super().loss(model, batch)
+
+    weights = torch.linspace(0, 1, 32)
     data, other = walk(0), walk(1, gamma=0.5)
     huge = replace(data, rewards=np.full(len(data), 1e300))
-    plain = TD(updates=40, embedding_layers=(2,), value_layers=(20, 18, 1))
+    plain = Weighted(updates=40, embedding_layers=(2,), value_layers=(20, 18, 1), compile=False)
     fast = replace(plain, compile=True)
     random_state = torch.get_rng_state()
     first, diverged, last = fast.fit_many([data, huge, other], [0, 1, 2])
     assert torch.equal(torch.get_rng_state(), random_state)
     np.testing.assert_allclose(first(PROBE), plain(data, 0)(PROBE), atol=1e-4)
     assert np.isnan(diverged(PROBE)).all()
-    np.testing.assert_array_equal(last(PROBE), fast(other, 2)(PROBE))
+    assert len(list(cache.parent.rglob("*"))) == 2  # the folder and the finished library
 
+    monkeypatch.setattr(compilation, "_build", never_builds)
+    np.testing.assert_array_equal(last(PROBE), fast(other, 2)(PROBE))
     longer = {"learning_rate": 3e-3, "updates": 60}
     expected = replace(plain, **longer)(other, 4)(PROBE)
     np.testing.assert_allclose(replace(fast, **longer)(other, 4)(PROBE), expected, atol=1e-3)
-    assert len(acceleration._compiled_steps) == 1
+
+    # An edited tensor needs another library, and leaves this one as it was.
+    weights[1:] = 0
+    with pytest.raises(RuntimeError, match="not in the cache"):
+        fast(data, 0)
+    weights = torch.linspace(0, 1, 32)
+    np.testing.assert_array_equal(fast(data, 0)(PROBE), first(PROBE))
+
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "another CPU")
+    with pytest.raises(RuntimeError, match="not in the cache"):
+        fast(data, 0)
 
 
-def test_without_a_compiler_the_same_step_runs_uncompiled(walk, monkeypatch):
-    monkeypatch.setenv("CXX", "no-such-compiler")
-    monkeypatch.setattr("gym_walls_baselines.training.trainer.COMPILE_FROM", 5)
-    with pytest.warns(UserWarning, match="no-such-compiler"):
-        predict = TD(updates=5)(walk(0), 0)
-    np.testing.assert_array_equal(predict(PROBE), TD(updates=5, compile=False)(walk(0), 0)(PROBE))
-    with pytest.raises(RuntimeError, match=r"needs a C\+\+ compiler"):
+def test_a_damaged_library_is_ignored_and_replaced(tmp_path):
+    built, folder = tmp_path / "step.so", tmp_path / "cache"
+    built.write_bytes(b"a whole library")
+    assert library_cache.find(folder, "key") is None
+    stored = library_cache.store(folder, "key", built)
+    assert library_cache.find(folder, "key") == stored
+    assert library_cache.find(folder, "ke") is None
+    stored.write_bytes(b"a whole")
+    assert library_cache.find(folder, "key") is None
+    library_cache.store(folder, "key", built)
+    assert library_cache.find(folder, "key").read_bytes() == b"a whole library"
+
+
+def test_an_interrupted_build_stops_the_fit_and_leaves_nothing(walk, cache, monkeypatch):
+    def interrupted(step, arguments, folder):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(acceleration, "missing_build_tool", lambda: None)
+    monkeypatch.setattr(compilation, "_build", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        TD(updates=5)(walk(0), 0)
+    assert not cache.exists() and not compilation._failures
+
+
+@pytest.mark.parametrize("fault", ["no compiler", "a failed build", "another torch"])
+def test_any_failure_to_compile_warns_once_and_trains_uncompiled(walk, cache, monkeypatch, fault):
+    if fault == "no compiler":
+        monkeypatch.setenv("CXX", "no-such-compiler")
+    elif fault == "a failed build":
+        monkeypatch.setattr(compilation, "_build", never_builds)
+    else:
+        monkeypatch.setitem(sys.modules, compilation.__name__, None)
+    job = [walk(0)] * 21, range(21)
+    with pytest.warns(UserWarning, match="training uncompiled") as caught:
+        fitted = TD(updates=5).fit_many(*job)
+        TD(updates=5, value_layers=(1,))(walk(0), 0)
+    assert len(caught) == 1
+    for predict, plain in zip(fitted, TD(updates=5, compile=False).fit_many(*job), strict=True):
+        np.testing.assert_array_equal(predict(PROBE), plain(PROBE))
+    with pytest.raises(RuntimeError, match="could not compile"):
         TD(updates=5, compile=True)(walk(0), 0)
+
+
+def test_a_mistake_in_a_loss_is_not_blamed_on_the_compiler(walk, cache):
+    class Detached(TD):
+        def loss(self, model, batch):
+            return model.value(batch.states).detach()
+
+    with warnings.catch_warnings(action="error"), pytest.raises(ValueError, match="not depend"):
+        Detached(updates=5)(walk(0), 0)
+
+
+def test_training_uncompiled_imports_nothing_that_compiles():
+    code = """
+import sys, torch, gym_walls, gym_walls_baselines as baselines
+data = gym_walls.Task("two-room").collect(1, 5)
+baselines.TD(updates=2, device=torch.device("cpu"))(data, 0)
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {compilation.__name__, "torch._dynamo", "torch._inductor"} & set(loaded)
 
 
 def test_cuda_is_refused_where_there_is_none(walk, monkeypatch):
