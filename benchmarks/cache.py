@@ -17,6 +17,8 @@ from gym_walls.evaluation.task import Task
 from gym_walls.files import replacing
 from gym_walls.progress import track
 from gym_walls.runner.benchmark import benchmark
+from gym_walls.runner.execution.job import run_job
+from gym_walls.runner.methods.hyperparameters import hyperparameters
 from gym_walls.study.results import Study
 
 from .sources import code_behind
@@ -36,23 +38,28 @@ class Cache:
     ) -> Study:
         """``benchmark``'s study, of which only the missing runs are made.
 
-        All of it is redone if a fixed estimate now scores differently, or if the runner finds that
-        an evaluator would now predict differently. Studies of other sizes are kept.
+        If the evaluators, the tasks or any code that they import has changed, the runner checks the
+        stored runs, and all are redone if any would now differ. Studies of other sizes are kept.
         """
+        folder = self.root / "studies" / f"{name}-{_digest(settings)}"
+        stamp, inputs = folder / "inputs.txt", _digest(_inputs(evaluators, tasks)).encode()
+        if stamp.exists() and stamp.read_bytes() == inputs:
+            return Study.load(folder)
+
         typer.echo(f"Study: {name}", err=True)
-        place = self.root / "studies" / f"{name}-{_digest(settings)}"
-        folder = place / _digest([_reference_scores(task) for task in tasks.values()])
+        stamp.unlink(missing_ok=True)
         options = {"out": folder, "resume": True, "report": False, "workers": workers}
         run = partial(benchmark, evaluators, dict(tasks), **options, **settings)
-        for other in set(place.glob("*")) - {folder}:
-            _discard(other, "the true values or the scores changed")
         try:
-            run()
+            table = run()
         except ValueError as error:
             if not str(error).startswith("cannot resume"):
                 raise
-            _discard(folder, str(error))
-            run()
+            typer.echo("Its stored runs are stale, so they are redone", err=True)
+            shutil.rmtree(folder)
+            table = run()
+        if not (table["status"] == "failed").any():  # those are tried again next time
+            stamp.write_bytes(inputs)
         return Study.load(folder)
 
     def result(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -79,16 +86,12 @@ class Cache:
         return pd.DataFrame([row for call in calls for row in self.result(experiment, *call)])
 
 
-def _reference_scores(task: Task) -> list[str]:
-    """The scores of an arbitrary estimate, which change if the truth or a definition does."""
-    score = task.score(lambda seen: seen.reshape(len(seen), -1).mean(axis=1) % 1)
-    profiles = (value for profile in score.profiles().values() for value in profile)
-    return [f"{value:z.4f}" for value in (*score.scalars().values(), *profiles)]
-
-
-def _discard(folder: Path, reason: str) -> None:
-    typer.echo(f"Redoing its runs: {reason}", err=True)
-    shutil.rmtree(folder)
+def _inputs(evaluators: Mapping[str, Any], tasks: Mapping[str, Task]) -> list[Any]:
+    """All that a study's results follow from, but for its sizes."""
+    parts = [part for e in evaluators.values() for part in (e, *hyperparameters(e).values())]
+    modules = {part.__module__ for part in (Task, run_job, *parts) if callable(part)}
+    worlds = [(task.layout.to_json(), task.world.options) for task in tasks.values()]
+    return [evaluators, tasks, worlds, *map(code_behind, sorted(modules))]
 
 
 def _digest(value: object) -> str:

@@ -1,18 +1,14 @@
 """Scores the alternatives to each default on the tuning seeds, and writes ``docs/choices.md``."""
 
-from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
-import torch
 
 from gym_walls import MAPS
 from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.ranking import errors_by_seed
 from gym_walls.study.tables import number
 from gym_walls_baselines import MC, TD, AdaptiveTD, Laplacian, TDLambda, TimeProximity
-from gym_walls_baselines.training import Network, Parts, ValueTrainer
 
+from .linear_start import MCLinearStart, TDLinearStart
 from .options import Out, Quick, destinations, run_command
 from .pages import direction, render, write_page
 from .shared_runs import FULL, Scale, ratio_between
@@ -20,27 +16,6 @@ from .tasks import tasks_named
 
 SEEDS = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + 10)
 ARROWS = {"lower": " ↓", "higher": " ↑"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class LinearStart(ValueTrainer):
-    """Weights and biases drawn as ``torch.nn.Linear`` draws them."""
-
-    def initialize(self, inputs: int, rng: np.random.Generator) -> Parts:
-        network = super().initialize(inputs, rng)["value"]
-        assert isinstance(network, Network)
-        tensors = tuple(
-            torch.tensor(rng.uniform(-1, 1, shape) / weight.shape[1] ** 0.5, dtype=torch.float32)
-            for weight in network.tensors[::2]
-            for shape in (weight.shape, len(weight))
-        )
-        return {"value": replace(network, tensors=tensors)}
-
-
-class MCLinearStart(LinearStart, MC): ...
-
-
-class TDLinearStart(LinearStart, TD): ...
 
 
 # Each group's first method is the default, with which the others are compared.

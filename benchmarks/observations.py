@@ -97,7 +97,12 @@ def main(quick: Quick = False, out: Out = None, device: Device = "cpu") -> None:
     """Run the embeddings on every observation, and write docs/observations.md."""
     cache, folder = destinations(quick, out)
     scale = Scale.of(cache, quick, device, SEEDS)
-    context = findings(run(scale)) | {"scale": scale, "updates": scale.resize("td").updates}
+    td = scale.resize("td")
+    context = findings(run(scale)) | {
+        "scale": scale,
+        "updates": td.updates,
+        "components": td.components,
+    }
     write_page(folder / "observations.md", render("observations.md.jinja", **context))
 
 

@@ -4,10 +4,11 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks import cache as module
 from benchmarks.cache import Cache
 from benchmarks.sources import code_behind
-from gym_walls.evaluation.score import Score
 from gym_walls.evaluation.task import Task
+from gym_walls_baselines import TD, SuccessorFeatures
 
 
 @pytest.fixture
@@ -55,33 +56,42 @@ def test_a_result_is_redone_only_when_code_that_it_imports_changes(edit, tmp_pat
     assert (cache.result(lab.scaled, 1), lab.calls) == (3, [1, 1])
 
 
-def test_our_baselines_and_oracle_count_as_code_and_the_report_does_not():
-    code = code_behind("benchmarks.paper.exhibits")
-    assert {"gym_walls_baselines.training.trainer.py", "gym_walls.oracle.oracle.py"} <= set(code)
-    assert "gym_walls.study.report.py" not in code
+def test_a_study_depends_on_its_baselines_and_scores_and_on_no_unrelated_code():
+    _, _, _, *parts = module._inputs({"td": TD(embedding=SuccessorFeatures())}, {})
+    files = {name for part in parts for name in part}
+    baselines = ["training.trainer", "embeddings.successor"]
+    assert {f"gym_walls_baselines.{name}.py" for name in baselines} <= files
+    assert {"gym_walls.oracle.oracle.py", "gym_walls.evaluation.leakage.py"} <= files
+    unrelated = ("study", "plotting", "cli", "adapters", "tracking", "model")
+    assert not [name for name in files if name.partition(".")[2].startswith(unrelated)]
 
 
-def test_a_study_is_redone_when_its_predictions_or_scores_would_change(edit, tmp_path, monkeypatch):
-    cache, tasks = Cache(tmp_path / "results"), {"map": Task("two-room", gamma=0.5)}
-    experiment = (
-        "from . import helper\ndef flat(data, seed):\n"
-        "    return lambda states: 0 * states[:, 0] + helper.LEVEL"
-    )
+def test_a_study_is_redone_only_when_its_results_would_change(edit, tmp_path, monkeypatch):
+    cache, task = Cache(tmp_path / "results"), Task("two-room", gamma=0.5)
+    experiment = """
+from dataclasses import dataclass
+from . import helper
 
-    def study(lab, seeds=3):
+@dataclass
+class Flat:
+    extra: int
+
+    def __call__(self, data, seed):
+        level = helper.LEVEL + self.extra
+        return lambda states: 0 * states[:, 0] + level
+"""
+
+    def study(lab, seeds=3, extra=0, task=task):
         sizes = {"seeds": seeds, "episodes": 1, "episode_length": 5}
-        return cache.study("flat", {"flat": lab.flat}, tasks, workers=0, **sizes)
+        return cache.study("flat", {"flat": lab.Flat(extra)}, {"map": task}, 0, **sizes).table
 
-    first = study(edit(__init__="", experiment=experiment, helper="LEVEL = 1")).table
+    first = study(edit(__init__="", experiment=experiment, helper="LEVEL = 1"))
     study(edit(), seeds=2)
-    with pytest.raises(ValueError, match="seeds"):
-        study(edit(), seeds=0)
-    assert study(edit(unrelated="x = 1")).table.equals(first)  # even the timings
+    with monkeypatch.context() as patch:
+        patch.setattr(module, "benchmark", None)
+        assert study(edit(unrelated="x = 1")).equals(first)
 
     lab = edit(helper="LEVEL = 2")
-    second = study(lab).table
-    np.testing.assert_allclose(second["bias"], first["bias"] + 1)
-
-    scalars = Score.scalars
-    monkeypatch.setattr(Score, "scalars", lambda score: scalars(score) | {"bias": 7.0})
-    assert list(study(lab).table["bias"]) == [7, 7, 7]
+    np.testing.assert_allclose(study(lab)["bias"], first["bias"] + 1)
+    np.testing.assert_allclose(study(lab, extra=1)["bias"], first["bias"] + 2)
+    assert list(study(lab, extra=1, task=Task("two-room", gamma=0.25))["gamma"]) == [0.25] * 3
