@@ -26,8 +26,10 @@ def per_second(work: Callable[[], object], units: int = 1) -> float:
     return max(rates)
 
 
-def single(env_id: str) -> float:
+def single(env_id: str, minigrid_wrapper: str | None = None) -> float:
     env = gymnasium.make(env_id)
+    if minigrid_wrapper:
+        env = getattr(import_module("minigrid.wrappers"), minigrid_wrapper)(env)
     env.reset(seed=0)
     actions = [env.action_space.sample() for _ in range(500)]
 
@@ -76,6 +78,8 @@ if __name__ == "__main__":
     rates = {
         "PointMaze_UMaze-v3": single("gymnasium_robotics:PointMaze_UMaze-v3"),
         "MiniGrid-FourRooms-v0": single("minigrid:MiniGrid-FourRooms-v0"),
+        # The quicker of its two picture observations: the agent's own view, 56 × 56.
+        "Minigrid pictures": single("minigrid:MiniGrid-FourRooms-v0", "RGBImgPartialObsWrapper"),
         "RatInABox": ratinabox(),
         "EnvPool PointMaze, 256 envs": envpool(),
         "gymnax PointRobot, 4,096 envs": gymnax(),

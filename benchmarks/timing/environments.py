@@ -3,22 +3,36 @@
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium
 import numpy as np
+import psutil
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from gym_walls import generate_layout
+from gym_walls import Layout, Task, generate_layout
 from gym_walls.adapters.sb3 import WallsVecEnv
+from gym_walls_baselines import TD
 
 from .measures import Findings, allocated, best, from_peer, in_new_process
 
 WALLS = "WallsSShape-v0"
 FIRST_STEP = f"env = gymnasium.make('gym_walls:{WALLS}'); env.reset(); env.step(0)"
+NOISE = {"heading_noise": 20, "reward_noise": 5}
+# Training for longer takes no more memory.
+PIXEL_STUDY = """
+import sys
+from gym_walls import Layout, Task, benchmark
+from gym_walls_baselines import TD
+task = Task("s-shape", observation="pixels")
+table = benchmark([TD(updates=1000)], [task], 10, 100, 500, out=sys.argv[1], workers=2)
+assert (table.status == "ok").all()
+"""
 
 
 def start_up(found: Findings, seed: int) -> None:
@@ -74,9 +88,59 @@ def stepping(found: Findings, seed: int) -> None:
         "Frames (800 × 608) over Minigrid's (608 × 608)", frames / peers["Minigrid frames"], 2
     )
     found.rate("Frames", frames)
+    _harder_worlds(found, maze, cartpole, native, peers)
     peers = {"CartPole-v1": cartpole, "native vector CartPole, 4,096 envs": native} | peers
     for name, rate in peers.items():
         found.rate(f"Peer: {name}", rate)
+
+
+def _harder_worlds(
+    found: Findings, maze: Layout, cartpole: float, native: float, peers: dict[str, float]
+) -> None:
+    noisy, many = _single_rate(WALLS, **NOISE), _vector_rate(WALLS, 4096, **NOISE)
+    found.at_least("Single env with both noises, over CartPole-v1", noisy / cartpole, 2)
+    found.at_least("4,096 envs with both noises, over native vector CartPole", many / native, 2)
+    found.rate("Single env with both noises", noisy)
+    found.rate("Vector env of 4,096 with both noises", many)
+    rates = {kind: _single_rate(WALLS, observation=kind) for kind in ("rays", "features", "pixels")}
+    grid, pictures = peers["MiniGrid-FourRooms-v0"], peers["Minigrid pictures"]
+    found.at_least("Single env with 16 rays, over Minigrid's default", rates["rays"] / grid, 5)
+    found.at_least(
+        "Single env with pixels, over Minigrid's pictures", rates["pixels"] / pictures, 5
+    )
+    for kind, rate in rates.items():
+        found.rate(f"Single env with {kind}", rate)
+    in_maze = _single_rate("Walls-v0", layout=maze, observation="rays")
+    found.rate(f"Single env with rays, a new maze of {len(maze.segments):,} segments", in_maze)
+
+
+def pixel_study(found: Findings, seed: int) -> None:
+    with TemporaryDirectory() as folder:
+        peak = _peak_of_all_processes([sys.executable, "-c", PIXEL_STUDY, folder])
+    what = "`TD` on pixels, 10 seeds × 100 × 500 steps on 2 workers: peak over all processes"
+    found.at_most(what, peak / 1e9, 2, " GB")
+    task = Task(generate_layout(seed), observation="pixels")
+
+    def fit(episodes: int) -> None:
+        TD(updates=10, compile=False)(task.collect(episodes, 500), 0)
+
+    fit(1)
+    found.tenfold(
+        "pictures (to 500,000), collected and fitted", *(partial(fit, n) for n in (100, 1000))
+    )
+
+
+def _peak_of_all_processes(command: list[str]) -> int:
+    """The most resident bytes at once, over a command and its descendants, sampled every 20 ms."""
+    process, peak = psutil.Popen(command), 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.02)
+    if process.returncode:
+        raise RuntimeError(f"the study failed with status {process.returncode}")
+    return peak
 
 
 def _single_rate(env_id: str, **options: Any) -> float:
@@ -107,8 +171,8 @@ def _rate(envs: Any, count: int, choices: int, steps: int | None = None) -> floa
     envs.reset()
 
     def run() -> None:
-        for time in range(steps):
-            step(actions[time % len(actions)])
+        for index in range(steps):
+            step(actions[index % len(actions)])
 
     return count * steps / best(run)
 

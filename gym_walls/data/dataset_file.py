@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from ..arrays import Ints
 from ..files import FilePath, naming, replacing
-from ..progress import track
 from .columns import COLUMNS, STATE_COLUMNS, STEP_COLUMNS
 from .limits import MAX_STATE_BYTES, MAX_TRANSITIONS
 from .packed_rows import PackedRows, blocks
@@ -63,7 +62,7 @@ def _write_rows(archive: zipfile.ZipFile, name: str, table: PackedRows, rows: In
     large = len(rows) * table.row_bytes > 2**30
     with archive.open(f"{name}.npy", "w", force_zip64=large) as member:
         npy.write_array_header_1_0(member, header)
-        for block in track(list(blocks(len(rows), table.row_bytes)), f"Writing {name}"):
+        for block in blocks(len(rows), table.row_bytes, f"Writing {name}"):
             member.write(table.take(rows[block]).tobytes())
 
 

@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Ints
+from ..progress import track
 
 BLOCK_BYTES = 2**21
 _SAMPLE = 64
 
 
-def blocks(count: int, row_bytes: int) -> Iterator[Ints]:
+def blocks(count: int, row_bytes: int, description: str = "Storing states") -> Iterator[Ints]:
     """The numbers below ``count``, in runs that keep temporary arrays small."""
     size = max(1, BLOCK_BYTES // row_bytes)
-    return (np.arange(first, min(first + size, count)) for first in range(0, count, size))
+    firsts = range(0, count, size)
+    for first in track(firsts, description) if len(firsts) > 1 else firsts:
+        yield np.arange(first, min(first + size, count))
 
 
 class PackedRows:

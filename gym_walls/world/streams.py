@@ -4,6 +4,7 @@ So a million environments are seeded at once, and each still draws what a single
 its seed would.
 """
 
+import math
 from typing import TypeAlias
 
 import numpy as np
@@ -79,16 +80,40 @@ def _heading(stream: np.uint64, action: int, cumulative: Floats, guide: Ints) ->
     return heading - N_ACTIONS * (heading >= N_ACTIONS)
 
 
+def _ziggurat() -> Floats:
+    """(257,) the half-widths of 256 layers of equal area under exp(-x² / 2), and then 0."""
+    edge = 3.6541528853610088  # where the tail begins, for the top layer to close
+    height = math.exp(-(edge**2) / 2)
+    area = edge * height + math.sqrt(math.pi / 2) * math.erfc(edge / math.sqrt(2))
+    widths = [area / height, edge]
+    while len(widths) < 256:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*widths, 0])
+
+
+_WIDTHS = _ziggurat()
+
+
 @inlined
 def _normal(stream: np.uint64) -> float:
-    """A standard normal draw, by the polar method. However many tries it needs, it is one draw."""
+    """A standard normal by the ziggurat method. However many tries it needs, it is one draw."""
     bits = _mix(~stream)
     while True:
-        x = (np.int64(bits >> np.uint64(32)) + 0.5) / 2.0**31 - 1
-        y = (np.int64(bits & np.uint64(0xFFFFFFFF)) + 0.5) / 2.0**31 - 1
-        squared = x * x + y * y
-        if squared < 1:
-            return float(x * np.sqrt(-2 * np.log(squared) / squared))
+        layer = np.int64(bits & np.uint64(255))
+        x: float = (2 * _fraction(bits) - 1) * _WIDTHS[layer]
+        if abs(x) < _WIDTHS[layer + 1]:
+            return x
+        bits = _mix(bits + INCREMENT)
+        while layer == 0:  # the tail
+            beyond = -math.log(1 - _fraction(bits)) / _WIDTHS[1]
+            bits = _mix(bits + INCREMENT)
+            if -2 * math.log(1 - _fraction(bits)) > beyond**2:
+                return math.copysign(_WIDTHS[1] + beyond, x)
+            bits = _mix(bits + INCREMENT)
+        low, high = math.exp(-(_WIDTHS[layer] ** 2) / 2), math.exp(-(_WIDTHS[layer + 1] ** 2) / 2)
+        if low + _fraction(bits) * (high - low) < math.exp(-x * x / 2):
+            return x
         bits = _mix(bits + INCREMENT)
 
 

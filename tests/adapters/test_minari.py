@@ -17,7 +17,7 @@ ENDING = Layout(
     [shapely.LineString([(50, 0), (55.1, 40)])],
     [Zone((80, 20), 12, 1 / 3, terminal=True), Zone((20, 60), 10, -2)],
 )
-pytestmark = pytest.mark.filterwarnings("ignore:.*is set to None:UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*is (set to )?None:UserWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def assert_same(first, second):
         np.testing.assert_array_equal(getattr(first, name), getattr(second, name), err_msg=name)
 
 
-def foreign(data, env="WallsSShape-v0"):
+def foreign(data, env="WallsSShape-v0", **spaces):
     """The same episodes as another tool would store them: no discount, no probabilities."""
     episodes = [data.select([episode]) for episode in range(data.episodes)]
     buffers = [
@@ -44,7 +44,7 @@ def foreign(data, env="WallsSShape-v0"):
         )
         for episode in episodes
     ]
-    return minari.create_dataset_from_buffers("foreign-v0", buffers, env=env)
+    return minari.create_dataset_from_buffers("foreign-v0", buffers, env=env, **spaces)
 
 
 def test_a_round_trip_loses_nothing():
@@ -157,10 +157,70 @@ def test_the_store_may_be_a_relative_path(tmp_path, monkeypatch):
     assert_same(from_minari("relative-v0"), data)
 
 
+@pytest.mark.parametrize(
+    "observation", ["pixels", "rays", lambda p: np.uint8(np.tile(p[:, None], (1, 32, 16)))]
+)
+def test_observations_and_their_world_make_the_round_trip(observation):
+    task = Task(ENDING, 0.9, GoalSeeking((9, 9)), observation=observation, heading_noise=10)
+    data = task.collect(3, 20, behavior="uniform")
+    dataset = to_minari(data, "seen-v0", task)
+    again = from_minari("seen-v0")
+    assert_same(again, data)
+    assert (again.observation, again.states.dtype) == (data.observation, data.states.dtype)
+    np.testing.assert_allclose(
+        *(d.target_probabilities(slice(None), 1) for d in (again, data)), rtol=1e-6
+    )
+    if not callable(observation):
+        assert dataset.recover_environment().unwrapped.world == task.world
+
+
+@pytest.mark.parametrize(
+    "options", [{"heading_noise": 9}, {"reward_noise": 1}, {"observation": "rays"}]
+)
+def test_a_layout_alone_does_not_stand_for_a_harder_world(options):
+    task = Task("s-shape", **options)
+    data = task.collect(2, 50)
+    with pytest.raises(ValueError, match="pass its Task"):
+        to_minari(data, "plain-v0", task.layout)
+    dataset = foreign(data, gymnasium.make("WallsSShape-v0", **options))
+    assert_same(from_minari(dataset, gamma=0.99, policy="uniform", behavior="uniform"), data)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("wrapper", "behind ClipReward"),
+        ("scaled", "not a move of this world"),
+        ("rewards", "does not pay"),
+        ("reset", "not a move of this world"),
+        ("reset and no spec", "not a move of the usual length"),
+    ],
+)
+def test_steps_that_are_not_raw_moves_are_refused(fault, message):
+    data, source = Task("s-shape").collect(2, 20), {"env": gymnasium.make("WallsSShape-v0")}
+    if fault == "wrapper":
+        source["env"] = gymnasium.wrappers.ClipReward(source["env"], 0, 1)
+    elif fault == "scaled":
+        data = replace(data, states=data.states / 100, next_states=data.next_states / 100)
+    elif fault == "rewards":
+        data = replace(data, rewards=data.rewards + 1)
+    else:
+        last = data.timesteps[:, None] == 19
+        data = replace(data, next_states=np.where(last, np.float32(33), data.next_states))
+    if fault.endswith("no spec"):
+        env = source["env"]
+        source = {
+            "env": None,
+            "observation_space": env.observation_space,
+            "action_space": env.action_space,
+        }
+    with pytest.raises(ValueError, match=message):
+        from_minari(foreign(data, **source), gamma=0.9, policy="uniform", behavior="uniform")
+
+
 def test_a_later_version_is_refused(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(adapter, "VERSION", 2)
-        dataset = to_minari(Task("s-shape").collect(1, 5), "later-v0")
+    dataset = to_minari(Task("s-shape", observation="rays").collect(1, 5), "later-v0")
+    monkeypatch.setattr(adapter, "VERSIONS", (1,))
     with pytest.raises(ValueError, match="version is 2"):
         from_minari(dataset)
 

@@ -7,6 +7,7 @@ import shapely
 
 from gym_walls import Drift, GoalSeeking, Layout, Task, Zone
 from gym_walls.data.columns import COLUMNS
+from gym_walls.data.errors import UnsupportedData
 from gym_walls.world.dynamics import dynamics_of
 
 ENDING = Layout(
@@ -54,14 +55,44 @@ def test_nothing_can_be_written_even_in_a_copy(data):
 
 @pytest.mark.parametrize("tail", ["zero", "mean"])
 def test_returns_equal_plain_sums(data, tail):
-    going_on = 0.9 * (1 - data.terminated.mean())
-    later = sum(going_on**k for k in range(500)) * data.rewards.mean() * (tail == "mean")
     expected = []
     for row in range(len(data)):
         rows = row + np.flatnonzero(data.episode_ids[row:] == data.episode_ids[row])
         total = data.rewards[rows] @ 0.9 ** np.arange(len(rows))
-        expected.append(total + data.truncated[rows[-1]] * 0.9 ** len(rows) * later)
+        own = data.rewards[data.episode_ids == data.episode_ids[row]]
+        rate = np.average([own.mean(), np.median(own)], weights=[1 - 0.9**20, 0.9**20])
+        later = rate / (1 - 0.9) * data.truncated[rows[-1]] * (tail == "mean")
+        expected.append(total + 0.9 ** len(rows) * later)
     np.testing.assert_allclose(data.returns(tail=tail), expected, atol=1e-12)
+
+
+def test_an_episodes_returns_depend_on_no_other_episode(data):
+    alone = [data.select([episode]).returns() for episode in range(data.episodes)]
+    np.testing.assert_array_equal(data.returns(), np.concatenate(alone))
+    sealed = Task("two-room").collect(80, 250)
+    assert not sealed.returns()[sealed.states[:, 1] > 170].any() and sealed.returns().any()
+
+
+@pytest.mark.parametrize("length", [1, 7, 300])
+def test_a_constant_signal_sums_to_its_closed_form_at_any_length(length):
+    data = Task("s-shape").collect(3, length)
+    signal = np.tile([-1.0, 4], (len(data), 1))
+    np.testing.assert_allclose(data.returns(signal), 100 * signal)
+    np.testing.assert_allclose(data.returns(signal, gamma=0.5), 2 * signal)
+
+
+def test_a_short_episode_does_not_extrapolate_one_reward_over_the_horizon():
+    data = dataclasses.replace(Task("s-shape").collect(1, 5), rewards=[30, 0, 0, 0, 0])
+    assert 0 < data.returns()[-1] < 30  # its plain mean would give 594
+
+
+def test_off_policy_returns_must_be_asked_for():
+    data = Task("s-shape", policy=Drift()).collect(20, 50, behavior="uniform")
+    for options in ({}, {"tail": "zero"}):
+        with pytest.raises(UnsupportedData, match="of='behavior'"):
+            data.returns(**options)
+    own = Task("s-shape").collect(20, 50)
+    np.testing.assert_array_equal(data.returns(of="behavior"), own.returns())
 
 
 def test_pairs_and_splits_keep_to_episodes(data):

@@ -45,10 +45,35 @@ def test_the_stored_file_opens(stored):
     assert_holds(Dataset.load(stored / "dataset-v1.npz"), STORED)
 
 
+PICTURES = np.arange(20, dtype=np.uint8).reshape(5, 2, 2, 1)
+STORED_2 = STORED | {
+    "states": PICTURES[[0, 1, 3]],
+    "next_states": PICTURES[[1, 2, 4]],
+    "target_probs": [1, 0, 1],
+}
+
+
+def test_the_stored_file_of_version_two_opens(stored):
+    data = Dataset.load(stored / "dataset-v2.npz")
+    assert_holds(data, STORED_2)
+    assert (data.observation, data.states.dtype) == ("pixels", np.uint8)
+    assert data.target_probabilities([0, 1, 2]).argmax(axis=1).tolist() == [0, 1, 359]
+    assert data.target_probabilities([0, 1, 2], 1).argmax(axis=1).tolist() == [1, 2, 4]
+
+
+def test_the_csv_holds_observations(tmp_path):
+    write_csv(Dataset(**STORED_2, observation="pixels"), tmp_path / "data.csv")
+    last = list(csv.DictReader((tmp_path / "data.csv").read_text().splitlines()))[-1]
+    seen = [last[f"{when}obs_{i}"] for when in ("", "next_") for i in range(4)]
+    assert seen == list(map(str, range(12, 20))) and "x" not in last
+
+
 def test_a_round_trip_is_exact_and_numpy_reads_the_file(tmp_path):
     data = Task("s-shape", 0.95, Drift()).collect(3, 50, behavior="uniform")
     data.save(tmp_path / "new" / "data")
-    assert_holds(Dataset.load(tmp_path / "new" / "data"), vars(data))
+    assert_holds(
+        Dataset.load(tmp_path / "new" / "data"), {n: getattr(data, n) for n in (*COLUMNS, "gamma")}
+    )
     with np.load(tmp_path / "new" / "data", allow_pickle=False) as arrays:
         assert_holds(data, arrays)
         assert arrays["version"] == 1
@@ -79,7 +104,12 @@ def test_the_csv_holds_every_value(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version is 2, but"),
+        ({"version": 3}, "version is 3, but"),
+        ({"version": 2}, "missing arrays: observation"),
+        ({"version": 2, "observation": "sonar"}, "observation must be one of"),
+        ({"version": 2, "observation": "pixels"}, "states must hold uint8"),
+        ({"version": 2, "observation": "rays", "target_policy": np.eye(360)[:3]}, "not match"),
+        ({"version": 2, "observation": "rays", "target_policy": np.ones((5, 360))}, "rows of 360"),
         ({"version": None}, "no 'version' array"),
         ({"rewards": None, "gamma": None}, "missing arrays: rewards, gamma"),
         ({"gamma": [0.9, 0.8]}, "gamma.npy must hold one number"),

@@ -2,12 +2,14 @@ import copy
 import json
 import pickle
 import warnings
+from functools import partial
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 import shapely
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
@@ -17,18 +19,21 @@ from gym_walls.envs import painting
 
 ENDING = Layout(shapely.box(0, 0, 90, 60), zones=[Zone((70, 30), 12, 1, terminal=True)])
 IDS = {
-    "WallsSShape-v0": {},
-    "WallsTwoRoom-v0": {},
-    "WallsUShape-v0": {},
-    "Walls-v0": {"layout": ENDING},
+    spec.id: {} if spec.kwargs else {"layout": ENDING}
+    for spec in gymnasium.registry.values()
+    if str(spec.entry_point).startswith("gym_walls.")
 }
+HARD = {"heading_noise": 20, "reward_noise": 5, "observation": "rays"}
 RECORDED = json.loads((Path(__file__).parent / "recorded_trajectories.json").read_bytes())
 
 
-@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [{}, HARD | {"continuous": True}, {"observation": "pixels"}, {"observation": "features"}],
+)
 @pytest.mark.parametrize("env_id", IDS)
-def test_both_checkers_pass_without_a_warning(env_id, continuous):
-    env = gymnasium.make(env_id, continuous=continuous, render_mode="rgb_array", **IDS[env_id])
+def test_both_checkers_pass_without_a_warning(env_id, options):
+    env = gymnasium.make(env_id, render_mode="rgb_array", **options, **IDS[env_id])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(env.unwrapped)
@@ -81,9 +86,9 @@ def test_continuous_actions_snap_to_the_nearest_heading():
     rng = np.random.default_rng(0)
     for heading in range(360):
         angle = np.deg2rad(heading + rng.uniform(-0.49, 0.49))
-        action = np.float32(rng.uniform(0.01, 1) * np.array([np.cos(angle), np.sin(angle)]))
+        action = np.float32(10 ** rng.uniform(-2, 2) * np.array([np.cos(angle), np.sin(angle)]))
         np.testing.assert_array_equal(smooth.step(action)[0], discrete.step(heading)[0])
-    for action in ([np.nan, 0], [1.5, 0], [0, 0, 0], 3):
+    for action in ([np.nan, 0], [np.inf, 0], [0, 0, 0], 3):
         with pytest.raises(ValueError, match="continuous actions"):
             smooth.step(action)
 
@@ -110,8 +115,9 @@ def test_an_episode_must_be_running():
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_continues_identically(duplicate):
-    env = gymnasium.make("WallsUShape-v0", render_mode="rgb_array")
+@pytest.mark.parametrize("options", [{}, HARD])
+def test_a_copy_continues_identically(duplicate, options):
+    env = gymnasium.make("WallsUShape-v0", render_mode="rgb_array", **options)
     env.reset(seed=3), env.step(10)
     twin = duplicate(env)
     for action in range(0, 360, 7):
@@ -130,9 +136,32 @@ def test_assigning_a_generator_decides_the_starts():
     np.testing.assert_array_equal(*starts)
 
 
-def test_specs_are_json():
-    for env_id in IDS:
-        assert json.loads(gymnasium.spec(env_id).to_json())["id"] == env_id
+@pytest.mark.parametrize("make", [gymnasium.make, partial(gymnasium.make_vec, num_envs=3)])
+class TestSingleAndVector:
+    def test_an_unseeded_episode_replays_from_its_seed(self, make):
+        env, again = (make("WallsSShape-v0", **HARD) for _ in range(2))
+        np.testing.assert_equal(env.reset(), again.reset(seed=env.np_random_seed))
+        action = env.action_space.sample()
+        np.testing.assert_equal(env.step(action), again.step(action))
+
+    def test_a_spec_is_json_and_makes_the_same_world(self, make, tmp_path):
+        ENDING.save(tmp_path / "map.json")
+        options = {"heading_noise": np.float32(2), "observation": "rays"}
+        for layout in (ENDING, tmp_path / "map.json", "u-shape"):
+            env = make("Walls-v0", layout=layout, observation_size=np.int64(4), **options)
+            again = make(EnvSpec.from_json(env.spec.to_json()))
+            assert again.unwrapped.world == env.unwrapped.world
+
+    def test_settings_cannot_be_set_and_options_must_be_known(self, make):
+        env = make("WallsSShape-v0").unwrapped
+        names = ["layout", "world", "continuous", "observation_size", *HARD]
+        for name in names + ["num_envs", "autoreset_mode"] * hasattr(env, "num_envs"):
+            with pytest.raises(AttributeError, match=f"cannot set '{name}'"):
+                setattr(env, name, getattr(env, name))
+        with pytest.raises(ValueError, match="unknown reset option 'strat'"):
+            env.reset(options={"strat": (50, 50)})
+        with pytest.raises(TypeError, match="heading_nois"):
+            make("WallsSShape-v0", heading_nois=1)
 
 
 def test_a_frame_shows_walls_zones_trail_and_agent_with_y_up():

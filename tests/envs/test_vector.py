@@ -9,12 +9,15 @@ from gymnasium.vector import AutoresetMode
 
 from gym_walls import Layout, Zone
 from gym_walls.envs.vector import WallsVectorEnv
+from gym_walls.world.published import MAP_OF_ID
 
 ENDING = Layout(
     shapely.box(0, 0, 120, 90),
     [shapely.LineString([(40, 0), (55, 60)])],
     [Zone((90, 30), 15, 1, terminal=True), Zone((30, 60), 20, -2)],
 )
+
+HARD = {"heading_noise": 40, "reward_noise": 5, "observation": "pixels"}
 
 
 def pair(mode=AutoresetMode.NEXT_STEP, **options):
@@ -34,10 +37,12 @@ def assert_same(got, wanted):
 
 
 @pytest.mark.parametrize("seed", [3, 2**64 - 2, [5, 0, 2**70, 5, 9]])
-@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize(
+    "settings", [{}, {"continuous": True}, HARD, {"reward_noise": 1, "observation": np.sin}]
+)
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_it_equals_sync_vector_env(mode, continuous, seed):
-    native, reference = pair(mode, continuous=continuous)
+def test_it_equals_sync_vector_env(mode, settings, seed):
+    native, reference = pair(mode, **settings)
     assert native.metadata["autoreset_mode"] is mode
     assert native.action_space == reference.action_space
     assert native.observation_space == reference.observation_space
@@ -59,6 +64,19 @@ def test_it_equals_sync_vector_env(mode, continuous, seed):
             got = native.reset(seed=seeds, options=options)
             assert_same(got, reference.reset(seed=seeds, options=options))
     assert endings.all()
+
+
+@pytest.mark.parametrize("env_id", MAP_OF_ID)
+def test_every_id_has_a_native_vector_env_that_equals_sync(env_id):
+    native, reference = (
+        gymnasium.make_vec(
+            env_id, 2, mode, max_episode_steps=9, heading_noise=5, observation="rays"
+        )
+        for mode in (None, "sync")
+    )
+    assert_same(native.reset(seed=1), reference.reset(seed=1))
+    for actions in np.random.default_rng(0).integers(360, size=(30, 2)):
+        assert_same(native.step(actions), reference.step(actions))
 
 
 def test_frames_equal_those_of_single_envs():
@@ -99,7 +117,7 @@ def test_bad_calls_raise_and_change_nothing():
 
 
 def test_a_pickle_continues_identically():
-    envs, _ = pair()
+    envs, _ = pair(**HARD)
     envs.reset(), envs.step(np.arange(5))
     twin = pickle.loads(pickle.dumps(envs))
     for time in range(40):

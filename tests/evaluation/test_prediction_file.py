@@ -41,6 +41,15 @@ def test_states_out_and_shuffled_values_back_through_pandas(tmp_path):
         )
 
 
+def test_observations_go_beside_the_states_and_may_come_back(tmp_path):
+    seen = np.arange(4 * len(STATES), dtype=np.uint8).reshape(-1, 2, 2, 1)
+    write_states(STATES, tmp_path / "states.csv", seen)
+    table = pd.read_csv(tmp_path / "states.csv")
+    assert list(table) == ["x", "y", "obs_0", "obs_1", "obs_2", "obs_3"]
+    table.assign(value=table.obs_2).to_csv(tmp_path / "values.csv")
+    assert read_predictions(tmp_path / "values.csv", STATES).tolist() == seen[:, 1, 0, 0].tolist()
+
+
 FORMS = {
     "excel utf-8": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),

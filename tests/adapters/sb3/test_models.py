@@ -9,7 +9,7 @@ import torch
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
-from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMonitor, VecNormalize
 
 from gym_walls import Layout, Zone
 from gym_walls.adapters.sb3 import (
@@ -151,6 +151,85 @@ def test_a_plain_model_needs_no_options_when_loaded_or_on_an_ordinary_env(tmp_pa
     model.save(tmp_path / "model")
     values = model.policy.predict_values(torch.as_tensor(STATES)).detach().ravel()
     np.testing.assert_allclose(critic_from_model(A2C.load(tmp_path / "model"))(STATES), values)
+
+
+@pytest.mark.parametrize(
+    ("kind", "observation", "normalize"),
+    [
+        ("CnnPolicy", "pixels", {"norm_obs": False}),
+        ("MlpPolicy", "pixels", {}),
+        ("MlpPolicy", "rays", {}),
+        ("MlpPolicy", np.sqrt, {}),
+    ],
+)
+def test_an_agent_is_read_in_its_own_world_and_on_its_own_inputs(
+    kind, observation, normalize, tmp_path
+):
+    world = {"observation": observation, "heading_noise": 30, "reward_noise": 1}
+    normalizer = VecNormalize(WallsVecEnv(4, ROOM, **world), **normalize)
+    model = A2C(kind, normalizer, **SMALL).learn(60)
+    task = task_from_model(model)
+    assert task.world.options == world
+    seen = task.observe(STATES)
+    inputs, _ = model.policy.obs_to_tensor(normalizer.normalize_obs(seen))
+    with torch.no_grad():
+        probabilities = model.policy.get_distribution(inputs).distribution.probs
+        values = normalizer.unnormalize_reward(model.policy.predict_values(inputs).numpy()[:, 0])
+    np.testing.assert_allclose(task.policy(STATES), probabilities, rtol=1e-5)
+    np.testing.assert_allclose(critic_from_model(model)(seen), values, rtol=1e-5)
+
+    model.save(tmp_path / "model")
+    loaded = A2C.load(tmp_path / "model", device="cpu")
+    again = task_from_model(loaded, ROOM, vec_normalize=normalizer, **world)
+    np.testing.assert_array_equal(again.policy(STATES), task.policy(STATES))
+    for layout in (None, ROOM):
+        with pytest.raises(ValueError, match="layout="):
+            policy_from_model(loaded, layout, vec_normalize=normalizer)
+
+
+def test_a_critic_of_pictures_is_scored_against_a_closed_form():
+    env = make_vec_env("Walls-v0", 2, env_kwargs={"layout": PAYS_ALWAYS, "observation": "pixels"})
+    model = A2C("MlpPolicy", env, **SMALL)
+    model.policy.value_net.weight.data[:], model.policy.value_net.bias.data[:] = 0, 70
+    assert score_critic(model, weighting="uniform").msve == pytest.approx((75 - 70) ** 2, rel=0.01)
+
+
+def test_a_model_reloaded_behind_other_statistics_or_none_is_refused(tmp_path):
+    build(A2C, norm_obs=True).learn(80).save(tmp_path / "scaled")
+    build(A2C).learn(80).save(tmp_path / "plain")
+    fresh, used = VecNormalize(WallsVecEnv(8, ROOM)), build(A2C, norm_obs=True).learn(160).env
+    for name, env in (("scaled", fresh), ("plain", used)):
+        with pytest.raises(ValueError, match="its present VecNormalize"):
+            critic_from_model(A2C.load(tmp_path / name, env))
+    with pytest.raises(ValueError, match="has seen no step"):
+        critic_from_model(A2C.load(tmp_path / "scaled"), vec_normalize=fresh)
+    wrapped = gymnasium.wrappers.NormalizeObservation(gymnasium.make("Walls-v0", layout=ROOM))
+    A2C("MlpPolicy", wrapped, **SMALL).save(tmp_path / "wrapped")
+    with pytest.raises(ValueError, match="wrapper of observations"):
+        critic_from_model(A2C.load(tmp_path / "wrapped"))
+
+
+@pytest.mark.parametrize("normalize", [{}, {"norm_obs": True}, {"norm_obs": False}])
+def test_a_dqn_needs_no_options_only_if_it_was_trained_plain(normalize):
+    model = build(DQN, **normalize).learn(96)
+    model.set_env(WallsVecEnv(8, ROOM), force_reset=False)
+    if normalize:
+        with pytest.raises(ValueError, match="may have been trained behind"):
+            critic_from_model(model)
+    else:
+        values = model.q_net(torch.as_tensor(STATES)).detach().amax(dim=1)
+        np.testing.assert_allclose(critic_from_model(model)(STATES), values)
+
+
+def test_the_world_that_is_scored_is_the_one_that_is_stepped():
+    env = make_vec_env("Walls-v0", 2, env_kwargs={"layout": ROOM})
+    env.set_attr("layout", PAYS_ALWAYS)  # reaches only the outermost wrapper
+    assert task_from_model(A2C("MlpPolicy", env, **SMALL)).layout == ROOM
+    mixed = DummyVecEnv(
+        [lambda s=s: gymnasium.make("Walls-v0", layout=ROOM, heading_noise=s) for s in (0, 9)]
+    )
+    with pytest.raises(ValueError, match="different worlds"):
+        task_from_model(A2C("MlpPolicy", mixed, **SMALL))
 
 
 def test_what_would_be_misread_is_refused_by_name():

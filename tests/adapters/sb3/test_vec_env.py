@@ -36,10 +36,13 @@ def trace(env, steps=60):
     return results
 
 
-@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"continuous": True}, {"heading_noise": 30, "reward_noise": 2, "observation": "pixels"}],
+)
 @pytest.mark.parametrize("wrap", [lambda env: env, lambda env: VecNormalize(VecMonitor(env))])
-def test_it_equals_dummy_vec_env_seed_for_seed(wrap, continuous):
-    envs = [wrap(env) for env in both(continuous=continuous)]
+def test_it_equals_dummy_vec_env_seed_for_seed(wrap, settings):
+    envs = [wrap(env) for env in both(**settings)]
     for env in envs:
         env.seed(7)
     for _ in range(2):  # the second reset continues each env's random stream
@@ -102,3 +105,13 @@ def test_sac_stores_final_states_and_timeouts():
     assert buffer.timeouts[:10, 0].tolist() == [0, 0, 0, 0, 1] * 2
     moved = np.linalg.norm(buffer.next_observations - buffer.observations, axis=-1)[:10]
     assert set(moved.round(2).ravel()) <= {0, 20}
+
+
+def test_unknown_options_and_new_settings_are_refused():
+    env = WallsVecEnv(2, ENDING, heading_noise=3)
+    assert env.get_attr("heading_noise") == [3, 3]
+    with pytest.raises(AttributeError, match="cannot set 'heading_noise'"):
+        env.heading_noise = 4
+    env.set_options([{}, {"strat": (5, 5)}])
+    with pytest.raises(ValueError, match="unknown reset option 'strat'"):
+        env.reset()

@@ -36,7 +36,9 @@ def test_the_stored_file_opens_wherever_a_name_does(stored):
 
 
 def test_a_file_with_only_an_arena_is_version_one_with_the_defaults():
-    assert Layout.from_json(json.dumps({"arena": BOX})) == Layout(shapely.from_wkt(BOX))
+    for version in ({}, {"version": 1.0}):
+        text = json.dumps({"arena": BOX} | version)
+        assert Layout.from_json(text) == Layout(shapely.from_wkt(BOX))
 
 
 @pytest.mark.parametrize("name", [*MAPS, *SUITE])

@@ -32,6 +32,9 @@ def test_the_stored_maze(stored):
         "\n\n" + "".join(f"    {row}  \r\n" for row in ROWS) + "  ",
         TEXT.replace(".", " "),
         TEXT.lower(),
+        "\\".join(ROWS).replace(".", "O"),
+        "\\\\\n".join(ROWS),
+        "WGWGWGWGWGWGWG\nWGVV  __WGGGWG\nWG  WGFBWG  WG\nWG  WG    VRWG\nWGWGWGWGWGWGWG",
         "\n".join(" ".join(row) for row in ROWS),
         "\n".join(",".join(row) for row in ROWS).replace("#", "1").replace(".", "0"),
         [[{"#": 1, ".": 0, "S": "r", "G": "g"}.get(cell, cell) for cell in row] for row in ROWS],
@@ -51,12 +54,17 @@ def test_pointmaze_cells_and_options():
         terminal="g",
     )
     assert layout.zones == (
-        Zone((0.5, 0.5), 0.45, 30),
+        Zone((0.5, 0.5), 0.45, 1, terminal=True),
         Zone((2.5, 0.5), 0.45, -2),
         Zone((3.5, 0.5), 0.45, 1, terminal=True),
     )
     assert layout.start.equals(shapely.box(0, 0, 1, 1))
     assert layout.step_length == 0.3
+
+
+def test_a_symbol_of_the_users_own_keeps_its_meaning():
+    zones = Layout.from_grid("WGWC\n..\\.", rewards={"w": 1, "\\": 2, "c": 3, "g": 4}).zones
+    assert [zone.reward for zone in zones] == [1, 4, 1, 3, 2]
 
 
 @fuzz
@@ -86,6 +94,9 @@ def test_walls_are_the_wall_cells_and_corners_do_not_leak(walls, size):
         (TEXT, {"cell_size": 0}, "cell_size must be positive"),
         (TEXT, {"terminal": "Q"}, "terminal: 'Q'"),
         (TEXT, {"rewards": {"#": 1}}, "rewards: '#'"),
+        (TEXT, {"rewards": {"r": 1}}, "rewards: 'R' already means"),
+        (TEXT, {"rewards": {"g": 1, "G": 2}}, "given twice"),
+        ("WGWGWG\nWGLYWG", {}, "Minigrid cell 'LY'"),
     ],
 )
 def test_faults_are_named(grid, options, message):
