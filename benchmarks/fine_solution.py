@@ -8,11 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from gym_walls import MAPS, Task
-from gym_walls.oracle.oracle import Oracle
-from gym_walls.oracle.solver import solve
+from gym_walls.oracle.solver import Backup, Process, solve
 from gym_walls.progress import track
-from gym_walls.world.dynamics import dynamics_of
-from gym_walls.world.policies import UNIFORM
 
 FINENESS = 4.1  # cells about a fifth as wide as the oracle's
 PATH = Path(__file__).parents[1] / "tests" / "oracle" / "fine_solution.npz"
@@ -22,9 +19,9 @@ def main() -> None:
     arrays = {}
     for name in track(MAPS, "Solving finely"):
         task = Task(name)
-        dynamics, states = dynamics_of(task.layout), task.evaluation_states()[:4096]
-        solution = solve(dynamics, task.gamma, UNIFORM, FINENESS)
-        values = Oracle(dynamics, task.gamma, UNIFORM).backup(states, [solution]).values[0]
+        process = Process(task.world.dynamics, task.gamma, task.policy)
+        states, solution = task.evaluation_states()[:4096], solve(process, FINENESS)
+        values = Backup(process, [solution], states).values[0]
         arrays[name] = np.column_stack([states, values]).astype(np.float32)
     np.savez_compressed(PATH, allow_pickle=False, **arrays)
 

@@ -1,6 +1,6 @@
 from .data.dataset import Dataset as Dataset
+from .data.errors import UnsupportedData as UnsupportedData
 from .evaluation.contracts import Diverged as Diverged
-from .evaluation.contracts import UnsupportedData as UnsupportedData
 from .evaluation.decomposition import decompose as decompose
 from .evaluation.online import OnlineScore as OnlineScore
 from .evaluation.online import Transition as Transition

@@ -17,16 +17,13 @@ from typing import Any, TypeAlias
 
 from ..arrays import Observations
 from ..data.dataset import Dataset
+from ..data.errors import UnsupportedData as UnsupportedData
 from ..world.layouts.layout import Layout
 
 Predict: TypeAlias = Callable[[Observations], Any]  # (n, ...) -> (n,) or (n, 1), NumPy or torch
 Encode: TypeAlias = Callable[[Observations], Any]  # (n, ...) -> (n, d)
 Evaluator: TypeAlias = Callable[..., Predict | Iterator[tuple[int, Predict]]]
 Embedding: TypeAlias = Callable[..., Encode]
-
-
-class UnsupportedData(ValueError):
-    """The evaluator cannot estimate the target policy's value from this kind of data."""
 
 
 class Diverged(ValueError):

@@ -12,13 +12,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..arrays import Floats, States
+from ..arrays import Floats, Observations, States
 from ..data.dataset import Dataset
 from ..progress import track
 from .contracts import Encode
 from .fixed_point import LinearValue, Transitions, feature_matrix, fixed_point, gram_solver
 
-_ROWS_AT_ONCE = 20_000
 _MOST_ROUNDS = 10
 
 
@@ -32,7 +31,11 @@ class KnownTask(Protocol):
 
     def evaluation_states(self) -> States: ...
 
-    def collect(
+    def evaluation_weights(self) -> Floats: ...
+
+    def observe(self, positions: States, /) -> Observations: ...
+
+    def collect_positions(
         self, *, episodes: int, episode_length: int, seed: int, behavior: Any
     ) -> Dataset: ...
 
@@ -72,7 +75,7 @@ def decompose(
     episode_length: int = 2000,
     seed: int = 1_000_000,
 ) -> Decomposition:
-    """Split the error of LSTD(λ) on ``features``, a map from (n, 2) states to (n, d).
+    """Split the error of LSTD(λ) on ``features``, a map from (n, ...) observations to (n, d).
 
     The infinite-data fixed point is integrated over ``episodes`` × ``episode_length`` fresh
     transitions, gathered under ``behavior``. Their rewards are replaced by V(s) − γV(s′), which has
@@ -81,30 +84,33 @@ def decompose(
     datasets = [datasets] if isinstance(datasets, Dataset) else datasets
     if behavior is None and not all(data.on_policy for data in datasets):
         raise ValueError("off-policy data has another fixed point: pass its policy as behavior=")
-    states = task.evaluation_states()
-    truth = task.value(states)
+    states, shares = task.evaluation_states(), task.evaluation_weights()
+    seen, truth = task.observe(states), task.value(states)
 
     def msve(value: LinearValue) -> float:
-        return float(np.mean((value(states) - truth) ** 2))
+        return float(np.sum(shares * (value(seen) - truth) ** 2))
 
-    collect = partial(task.collect, episodes=episodes, episode_length=episode_length)
+    def at_positions(positions: States) -> Any:
+        return features(task.observe(positions))
+
+    collect = partial(task.collect_positions, episodes=episodes, episode_length=episode_length)
     # Cutting an episode cuts its traces, so stretches are kept a hundred times as long as those.
     rounds = int(np.clip(episode_length * (1 - task.gamma * lam) / 100, 1, _MOST_ROUNDS))
     seeds = np.random.SeedSequence(seed).generate_state(rounds).tolist()
     stretch = episode_length // rounds
 
     batch = _stretches(partial(collect, behavior=behavior), seeds, stretch)
-    here = _values(task, batch.states)
+    here = task.value(batch.states)
     there = np.append(here[1:], 0.0)
     there[~batch.continues] = task.value(batch.next_states[~batch.continues])
     batch = replace(batch, rewards=here - batch.discounts * there)
-    limit = fixed_point(features, batch, lam=lam, ridge=1e-6)
+    limit = replace(fixed_point(at_positions, batch, lam=lam, ridge=1e-6), encode=features)
 
     # Fitted along the trajectories: on the scoring states, fine features would fit themselves.
     if behavior is not None:
         batch = _stretches(partial(collect, behavior=None), seeds, stretch)
-        here = _values(task, batch.states)
-    design, offset = feature_matrix(features, batch.states), limit.offset
+        here = task.value(batch.states)
+    design, offset = feature_matrix(at_positions, batch.states), limit.offset
     weights = gram_solver(design.T @ design, 1e-6)(design.T @ (here - offset))
     best = LinearValue(features, weights, offset)
 
@@ -126,8 +132,3 @@ def _stretches(collect: Callable[..., Dataset], seeds: list[int], length: int) -
         parts.append(replace(whole, continues=whole.continues & np.roll(kept, -1))[kept])
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return Transitions(*map(np.concatenate, columns))
-
-
-def _values(task: KnownTask, states: States) -> Floats:
-    chunks = np.array_split(states, 1 + len(states) // _ROWS_AT_ONCE)
-    return np.concatenate([task.value(chunk) for chunk in track(chunks, "True values")])

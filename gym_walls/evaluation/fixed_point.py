@@ -33,8 +33,8 @@ class Transitions:
     @classmethod
     def of(cls, data: Dataset, *, corrected: bool = True) -> Transitions:
         return cls(
-            data.states,
-            data.next_states,
+            data.states_at(slice(None)),
+            data.states_at(slice(None), 1),
             data.rewards,
             np.where(data.terminated, 0.0, data.gamma),
             data.ratios if corrected else np.ones(len(data)),

@@ -1,7 +1,6 @@
-"""The leakage figure: how much of the jump in value at a wall an estimate carries into the rooms.
+"""Leakage: the share of the jump in value at walls that an estimate shows on their low side.
 
-The figure is linear in the error, so errors unrelated to walls cancel. ``docs/scores.md``
-defines it in full.
+``docs/scores.md`` defines it.
 """
 
 from collections.abc import Callable
@@ -13,28 +12,37 @@ from ..arrays import Floats, Ints, States
 from ..world.layouts.layout import Layout
 from .wall_geometry import Bands, find_crossings, nearest_visible
 
-REACHES = 2.0 ** np.arange(-5, 2)  # of the leak shapes, as shares of the greatest depth
-RIDGE = 1e-2
 PROFILE_COVERS = 0.98
-MIN_STATES_A_SIDE = 16  # each side has half the say, however few its states
+MIN_STATES_A_SIDE = 16
+
+
+@dataclass(frozen=True)
+class WallSide:
+    """The m evaluation states on one side of the jumps, each weighted by its jump's size."""
+
+    rows: Ints  # (m,)
+    weights: Floats  # (m,) they sum to 1, and fall with depth
+    jumps: Floats  # (m,) positive
+
+    def mean(self, errors: Floats) -> float:
+        """From (n,) errors at all the evaluation states."""
+        return float(np.sum(self.weights * errors[self.rows]))
 
 
 @dataclass(frozen=True)
 class LeakageGauge:
-    """Measures leakage from the errors at the m evaluation states that face a jump."""
+    """Measures leakage from the errors at the evaluation states that face a jump."""
 
-    rows: Ints  # (m,) those states
-    values: Floats  # (m,) their true values, centred
-    jumps: Floats  # (m,) the value beyond each one's wall minus the value on its own side
-    weights: Floats  # (m,) they sum to ½ on the low side and −½ on the high side
-    rescaling: Floats  # (m,) dotted with the errors, the multiple of the truth that is in them
-    bands: Bands  # of depth into the room
+    low: WallSide
+    high: WallSide
+    bands: Bands  # of the low side's depth into the room
     depths: Floats  # (k,) the centres of the bands that the profile covers
 
     @staticmethod
     def build(
         layout: Layout,
         states: States,
+        weights: Floats,
         values: Floats,
         value: Callable[[States], Floats],
         *,
@@ -60,48 +68,27 @@ class LeakageGauge:
         smallest = max(5 * oracle_error, 0.02 * np.ptp(values), 1e-6 * np.abs(values).max())
         facing = nearest_visible(layout, states, crossings.near)
         rows = np.flatnonzero((facing >= 0) & (np.abs(jumps[facing]) > smallest))
-        jumps = jumps[facing[rows]]
-        low_side = jumps > 0
-        if min(low_side.sum(), (~low_side).sum()) < MIN_STATES_A_SIDE or np.ptp(values[rows]) == 0:
+        jumps, depths = jumps[facing[rows]], crossings.take(facing[rows]).depths(states[rows])
+        low, weights = jumps > 0, weights[rows] * np.abs(jumps)
+        if min(low.sum(), (~low).sum()) < MIN_STATES_A_SIDE:
             return None
 
-        depths = crossings.take(facing[rows]).depths(states[rows])
         # Deep in a room, errors are mostly the data's noise and the smoothing of reward peaks.
-        weights = jumps * np.exp(-np.minimum(2 * depths / depths.mean(), 50))
-        weights /= 2 * np.where(low_side, weights[low_side].sum(), -weights[~low_side].sum())
-        centred = values[rows] - values[rows].mean()
-        bands = Bands(depths, layout.step_length)
+        near = weights * np.exp(-np.minimum(2 * depths / np.average(depths, weights=weights), 50))
+        sides = (WallSide(rows[s], near[s] / near[s].sum(), np.abs(jumps[s])) for s in (low, ~low))
+        bands = Bands(depths[low], weights[low], layout.step_length)
         # The last bands hold few states, or small jumps: their share would be all noise.
-        deepest = np.quantile(depths, PROFILE_COVERS, weights=jumps**2, method="inverted_cdf")
-        return LeakageGauge(
-            rows=rows,
-            values=centred,
-            jumps=jumps,
-            weights=weights,
-            rescaling=_rescaling(centred, jumps, depths),
-            bands=bands,
-            depths=bands.centres[: max(1, int(np.sum(bands.centres <= deepest)))],
+        deepest = np.quantile(
+            depths[low], PROFILE_COVERS, weights=(weights * jumps)[low], method="inverted_cdf"
         )
+        shown = max(1, int(np.sum(bands.centres <= deepest)))
+        return LeakageGauge(next(sides), next(sides), bands, bands.centres[:shown])
 
     def measure(self, errors: Floats) -> tuple[float, Floats]:
         """The figure and its profile at ``depths``, from (n,) errors at the evaluation states."""
-        rest = errors[self.rows]
-        rest = rest - (self.rescaling @ rest) * self.values
-        rest -= np.abs(self.weights) @ rest
-        crossed, whole = self.weights * rest, self.weights * self.jumps
-        profile = self.bands.means(crossed) / self.bands.means(whole)
-        return float(crossed.sum() / whole.sum()), profile[: len(self.depths)]
-
-
-def _rescaling(values: Floats, jumps: Floats, depths: Floats) -> Floats:
-    """The weights that read the coefficient of centred ``values`` off a least-squares fit.
-
-    A leak that reaches far pulls the rooms together, much as scaling the truth down does. So the
-    fit also holds leaks of many reaches, lest a leak be taken for a rescaling and thrown away.
-    """
-    decays = np.exp(-depths[:, None] / (REACHES * depths.max()))
-    shapes = np.hstack([decays * side[:, None] for side in (jumps > 0, jumps < 0)])
-    shapes -= shapes.mean(axis=0)
-    gram = shapes.T @ shapes + RIDGE * len(values) * np.eye(shapes.shape[1])
-    unexplained = values - shapes @ np.linalg.solve(gram, shapes.T @ values)
-    return np.asarray(unexplained / (unexplained @ values))
+        low, high = self.low.mean(errors), self.high.mean(errors)
+        shift = float(np.median([low, high, 0.0]))  # what both sides share, with the same sign
+        profile = self.bands.means(errors[self.low.rows] - shift) / self.bands.means(self.low.jumps)
+        return (low - shift) / float(np.sum(self.low.weights * self.low.jumps)), profile[
+            : len(self.depths)
+        ]

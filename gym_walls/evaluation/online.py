@@ -7,25 +7,26 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arrays import Floats, Ints, States, frozen
+from ..arrays import Floats, Ints, Observations, States, frozen
 from ..checks import whole_number
 from ..data.dataset import Dataset
 from ..progress import track
 from ..world.policies import Policy
+from ..world.world import World
 from .contracts import Diverged
-from .score import checked_predictions, sum_of_squares
+from .predictions import ValueRange
 
-TRUTH_BATCH = 1024  # states valued between updates of the progress bar
+ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Transition:
-    """One step. ``state`` and ``next_state`` are (2,) float32, and the learner's to keep."""
+    """One step. ``state`` and ``next_state`` are observations, and the learner's to keep."""
 
-    state: NDArray[np.float32]
+    state: NDArray[Any]
     action: int
     reward: float
-    next_state: NDArray[np.float32]
+    next_state: NDArray[Any]
     terminated: bool
     truncated: bool
     gamma: float
@@ -46,8 +47,8 @@ class Transition:
 class Learner(Protocol):
     """All that an online learner has to be."""
 
-    def predict(self, states: States, /) -> Any:
-        """(n,) values at (n, 2) states."""
+    def predict(self, states: Observations, /) -> Any:
+        """(n,) values at (n, ...) observations."""
 
     def update(self, transition: Transition, /) -> object:
         """Learn from one step."""
@@ -56,14 +57,18 @@ class Learner(Protocol):
 class Problem(Protocol):
     """The part of a ``Task`` that online scoring uses."""
 
+    @property
+    def world(self) -> World: ...
+
+    @property
+    def gamma(self) -> float: ...
+
     def value(self, states: ArrayLike) -> Floats: ...
 
-    def collect(
-        self,
-        episodes: int,
-        episode_length: int,
-        seed: int,
-        behavior: Policy | Literal["uniform"] | None,
+    def collect(self, episodes: int, episode_length: int, seed: int, behavior: Any) -> Dataset: ...
+
+    def collect_positions(
+        self, episodes: int, episode_length: int, seed: int, behavior: Any
     ) -> Dataset: ...
 
 
@@ -78,7 +83,7 @@ class OnlineScore:
     bias: float
     steps: Ints = field(repr=False)  # (n,) how many updates came before each prediction
     episode_ids: Ints = field(repr=False)  # (n,)
-    states: States = field(repr=False)  # (n, 2)
+    states: States = field(repr=False)  # (n, 2) positions
     values: Floats = field(repr=False)  # (n,)
     predictions: Floats = field(repr=False)  # (n,)
 
@@ -113,10 +118,12 @@ class Stream:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(every,)))
         chosen = rng.choice(steps, -(-len(steps) // every), replace=False)
         self.steps: Ints = frozen(np.sort(chosen))
-        self.states: States = frozen(self.data.states[self.steps])
-        batches = np.split(self.states, range(TRUTH_BATCH, len(self.states), TRUTH_BATCH))
-        values = [task.value(batch) for batch in track(batches, "True values")]
-        self.values: Floats = frozen(np.concatenate(values))
+        walked = self.data
+        if not task.world.shows_position:
+            walked = task.collect_positions(episodes, episode_length, seed, behavior)
+        self.states: States = frozen(walked.states[self.steps])
+        self.values: Floats = frozen(task.value(self.states))
+        self._range = ValueRange.of(task.world, task.gamma)
 
     def score(self, learner: Learner) -> OnlineScore:
         """Ask ``learner`` about each scored state, and only then show it the step from there."""
@@ -127,11 +134,10 @@ class Stream:
             track(transitions(self.data), "Learning", len(self.data))
         ):
             if step in slots:
-                state = self.data.states[step : step + 1]
+                slot = slots[step]
                 try:
-                    (predictions[slots[step]],) = checked_predictions(
-                        learner.predict(state.copy()), state
-                    )
+                    given = learner.predict(transition.state[None].copy())
+                    (predictions[slot],) = self._range.checked(given, self.states[slot : slot + 1])
                 except Diverged as error:
                     raise Diverged(f"after {step:,} updates, {error}") from error
             learner.update(transition)
@@ -139,10 +145,10 @@ class Stream:
 
     def score_values(self, predictions: ArrayLike) -> OnlineScore:
         """Score (n,) predictions at ``states``, on trust that none saw its own step or later."""
-        checked = checked_predictions(predictions, self.states)
+        checked = self._range.checked(predictions, self.states)
         errors = checked - self.values
         return OnlineScore(
-            online_msve=sum_of_squares(errors) / len(errors),
+            online_msve=float(np.mean(errors**2)),
             bias=float(errors.mean()),
             steps=self.steps,
             episode_ids=frozen(self.data.episode_ids[self.steps]),
@@ -164,18 +170,21 @@ def score_online(task: Problem, learner: Learner, **options: Any) -> OnlineScore
 
 def transitions(data: Dataset) -> Iterator[Transition]:
     """The rows of a dataset, in order."""
-    for row in range(len(data)):
-        yield Transition(
-            state=data.states[row].copy(),
-            action=data.actions.item(row),
-            reward=data.rewards.item(row),
-            next_state=data.next_states[row].copy(),
-            terminated=data.terminated.item(row),
-            truncated=data.truncated.item(row),
-            gamma=data.gamma,
-            behavior_prob=data.behavior_probs.item(row),
-            target_prob=data.target_probs.item(row),
-        )
+    for first in range(0, len(data), ROWS_AT_ONCE):
+        rows = np.arange(first, min(first + ROWS_AT_ONCE, len(data)))
+        ends = data.states_at(rows), data.states_at(rows, 1)
+        for row, state, next_state in zip(rows.tolist(), *ends, strict=True):
+            yield Transition(
+                state=state,
+                action=data.actions.item(row),
+                reward=data.rewards.item(row),
+                next_state=next_state,
+                terminated=data.terminated.item(row),
+                truncated=data.truncated.item(row),
+                gamma=data.gamma,
+                behavior_prob=data.behavior_probs.item(row),
+                target_prob=data.target_probs.item(row),
+            )
 
 
 def _require_learner(learner: object) -> None:

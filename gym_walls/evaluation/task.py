@@ -1,44 +1,49 @@
-"""A layout, a discount and a policy: the problem that an evaluator solves."""
+"""A world, a discount and a policy: the problem that an evaluator solves."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..arrays import Floats, States, frozen
+from ..arrays import Floats, Observations, States, frozen
 from ..checks import number_between
 from ..data.collection import collect
 from ..data.dataset import Dataset
-from ..world.dynamics import dynamics_of
 from ..world.layouts.layout import Layout
 from ..world.layouts.maps import LayoutSpec, published_name, resolve_layout
-from ..world.policies import UNIFORM, Policy, action_probabilities, as_policy
-from ..world.starts import starts_of
+from ..world.policies import UNIFORM, Policy, as_policy
 from ..world.world import World, WorldOptions
+from .policy_checks import FixedBatches, PolicyRecord, is_built_in
+from .quantities import DEFAULT_QUANTITY, quantity_named
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these load SciPy, which collecting data does not need
     from ..oracle.oracle import Oracle
     from ..oracle.rollouts import Estimate
+    from ..oracle.visits import Sample
     from .online import OnlineScore
     from .score import Score, Scorer
 
 MAX_GAMMA = 0.9999
+STATES, COSTLY_STATES = 16_384, 2_048  # evaluation states, by what a true value costs
 
-# None stands for the task's own policy here, so the uniform policy has a name.
-PolicyChoice: TypeAlias = Policy | Literal["uniform"] | None
+PolicyChoice: TypeAlias = Policy | Literal["uniform"] | None  # None is the task's own
+Weighting: TypeAlias = PolicyChoice | Literal["start", "discounted"]
 
 
 class Task:
-    """Policy evaluation on one layout, with the right answer known.
+    """Policy evaluation in one world, with the right answer known.
 
     ``layout`` is a map's name, a Gymnasium id, a ``Layout`` or a layout file. ``policy`` maps
-    (n, 2) states to (n, 360) probabilities; None is uniform. True values are solved on first use
-    and then kept, so a policy that has changed since is refused.
+    (n, 2) positions to (n, 360) probabilities, and is uniform by default. The world's options are
+    ``heading_noise``, ``reward_noise``, ``observation`` and ``observation_size``. True values are
+    solved on first use and then kept, so a policy that has changed since is refused.
     """
 
     def __init__(
@@ -53,10 +58,12 @@ class Task:
         self._gamma = number_between("gamma", gamma, 0, MAX_GAMMA)
         self._policy = as_policy(policy)
         self.name = name or _default_name(layout)
-        # Keyed by identity, as policies need not be hashable; _first_seen keeps their ids taken.
-        self._states: dict[int, States] = {}
-        self._scorers: dict[int, Scorer] = {}
-        self._first_seen: dict[int, tuple[Policy, Floats]] = {}
+        if not any(zone.reward for zone in self.layout.zones):
+            warnings.warn(f"{self.name} has no zone that pays: every true value is 0", stacklevel=2)
+        # Policies need not be hashable, so keys hold their ids, which _records keeps taken.
+        self._records: dict[int, tuple[Policy, PolicyRecord | None]] = {}
+        self._samples: dict[int | str, Sample] = {}
+        self._scorers: dict[int | str, Scorer] = {}
 
     @property
     def world(self) -> World:
@@ -75,72 +82,51 @@ class Task:
         return self._policy
 
     def __repr__(self) -> str:
-        return f"Task({self.name!r}, gamma={self.gamma}, policy={self.policy!r})"
+        options = "".join(f", {name}={value!r}" for name, value in self.world.options.items())
+        return f"Task({self.name!r}, gamma={self.gamma}, policy={self.policy!r}{options})"
 
     def __reduce__(self) -> tuple[Callable[..., Task], tuple[Any, ...]]:
-        return partial(Task, **self.world.options), (
-            self.layout,
-            self.gamma,
-            self.policy,
-            self.name,
-        )
+        arguments = self.layout, self.gamma, self.policy, self.name
+        return partial(Task, **self.world.options), arguments
 
-    @cached_property
-    def _oracle(self) -> Oracle:
-        from ..oracle.oracle import Oracle
-
-        return Oracle(self.world.dynamics, self.gamma, self.world.heading_policy(self.policy))
-
-    def observe(self, positions: ArrayLike) -> NDArray[Any]:
+    def observe(self, positions: ArrayLike) -> Observations:
         """(n, ...) what an agent or an evaluator sees at (n, 2) free positions."""
         return self.world.sensor.observe(self.world.dynamics.require_free(positions))
 
     def value(self, states: ArrayLike) -> Floats:
-        """(n,) true values at (n, 2) free states. Inside a terminal zone the value is 0."""
-        points = dynamics_of(self.layout).require_free(states)
-        self._require_unchanged(self.policy)
-        return self._oracle.value(points)
+        """(n,) true values at (n, 2) free positions. Inside a terminal zone the value is 0."""
+        points = self.world.dynamics.require_free(states)
+        return self._current_oracle().value(points)
 
     def q_values(self, states: ArrayLike) -> Floats:
-        """(n, 360) true action values at (n, 2) free states."""
-        points = dynamics_of(self.layout).require_free(states)
-        self._require_unchanged(self.policy)
-        return self._oracle.q_values(points)
+        """(n, 360) true action values at (n, 2) free positions."""
+        points = self.world.dynamics.require_free(states)
+        return self._current_oracle().q_values(points)
 
     def rollout_value(self, states: ArrayLike, rollouts: int = 1000, seed: int = 0) -> Estimate:
-        """The paper's estimate at (n, 2) free states: (n,) mean returns and standard errors."""
+        """The paper's estimate at (n, 2) free positions: (n,) mean returns and standard errors."""
         from ..oracle.rollouts import rollout_values
 
-        dynamics = dynamics_of(self.layout)
-        points = dynamics.require_free(states)
-        return rollout_values(self.world, self.gamma, self.policy, points, rollouts, seed)
+        points = self.world.dynamics.require_free(states)
+        return rollout_values(self.world, self.gamma, _batched(self.policy), points, rollouts, seed)
 
     @cached_property
     def oracle_error(self) -> float:
         """The RMS error of :meth:`value` over the evaluation states, measured on first use."""
-        self._require_unchanged(self.policy)
-        return self._oracle.error(self.evaluation_states())
+        states, weights, _ = self._sample(None)
+        return self._oracle.error(states, weights)
 
-    def evaluation_states(self, weighting: PolicyChoice = None) -> States:
-        """(n, 2) the fixed, equally weighted states on which estimates are scored.
+    def evaluation_states(self, weighting: Weighting = None) -> States:
+        """(n, 2) the fixed positions on which estimates are scored, with their weights.
 
-        They follow a policy's visits in one 2,000-step episode: by default, the task's policy.
+        Together they stand for a policy's visits in one 2,000-step episode, by default the task's;
+        or for the ``"start"`` distribution; or for the task's ``"discounted"`` visits.
         """
-        from ..oracle.visits import visited_states
+        return frozen(self._sample(weighting).states)
 
-        policy = self._choose(weighting)
-        self._require_unchanged(policy)
-        if id(policy) not in self._states:
-            count = 16_384 if self.policy is UNIFORM else 2_048
-            self._states[id(policy)] = frozen(
-                visited_states(self.layout, self.world.heading_policy(policy), count)
-            )
-        return self._states[id(policy)]
-
-    def evaluation_weights(self, weighting: PolicyChoice = None) -> Floats:
-        """(n,) the weight of each evaluation state. They sum to 1."""
-        count = len(self.evaluation_states(weighting))
-        return np.full(count, 1 / count)
+    def evaluation_weights(self, weighting: Weighting = None) -> Floats:
+        """(n,) the weight of each of :meth:`evaluation_states`. They sum to 1."""
+        return frozen(self._sample(weighting).weights)
 
     def collect(
         self,
@@ -150,32 +136,42 @@ class Task:
         behavior: PolicyChoice = None,
     ) -> Dataset:
         """Gather transitions under the task's policy, or under ``behavior`` for off-policy data."""
-        policies = self.policy, self._choose(behavior)
-        self._require_unchanged(self.policy)
-        return collect(self.world, self.gamma, *policies, episodes, episode_length, seed)
+        return self._collect(self.world, episodes, episode_length, seed, behavior)
 
-    def scorer(self, weighting: PolicyChoice = None) -> Scorer:
-        """All the truth that scoring needs, computed once for each weighting."""
+    def collect_positions(
+        self,
+        episodes: int = 100,
+        episode_length: int = 2000,
+        seed: int = 0,
+        behavior: PolicyChoice = None,
+    ) -> Dataset:
+        """The transitions of :meth:`collect` with positions as states, for pictures and truths."""
+        world = replace(self.world, observation="position", observation_size=None)
+        return self._collect(world, episodes, episode_length, seed, behavior)
+
+    def scorer(self, weighting: Weighting = None) -> Scorer:
+        """All the truth that scoring state values needs, computed once for each weighting."""
         from .score import Scorer
 
-        key = id(self._choose(weighting))
-        self._require_unchanged(self.policy)
-        states = self.evaluation_states(weighting)
+        sample, key = self._sample(weighting), self._key(weighting)
         if key not in self._scorers:
             own = key == id(self.policy)
             self._scorers[key] = Scorer(
                 world=self.world,
                 gamma=self.gamma,
-                policy=self.policy,
-                states=states,
-                value=self.value,
-                oracle_error=self.oracle_error if own else self._oracle.error(states),
+                policy=_batched(self.policy),
+                sample=sample,
+                value=self._oracle.value,
+                oracle_error=self.oracle_error if own else self._oracle.error(*sample[:2]),
             )
         return self._scorers[key]
 
-    def score(self, predict: Any, weighting: PolicyChoice = None) -> Score:
-        """Score ``predict``, from (n, 2) states to (n,) values, against the truth."""
-        return self.scorer(weighting).score(predict)
+    def score(
+        self, predict: Any, weighting: Weighting = None, *, quantity: str = DEFAULT_QUANTITY
+    ) -> Score:
+        """Score ``predict``, from (n, ...) observations to (n,) values, against the truth."""
+        score: Any = quantity_named(quantity).scorer(self, weighting).evaluate(predict)[0]
+        return score  # type: ignore[no-any-return]
 
     def score_online(self, learner: Any, **options: Any) -> OnlineScore:
         """Score a learner at each state that it visits, before it learns from that state."""
@@ -184,23 +180,71 @@ class Task:
         return score_online(self, learner, **options)
 
     @cached_property
-    def _probes(self) -> States:
-        return starts_of(self.layout).sample(32, np.random.default_rng(0))
+    def _oracle(self) -> Oracle:
+        from ..oracle.oracle import Oracle
+
+        return Oracle(self.world, self.gamma, _batched(self.policy))
+
+    def _current_oracle(self) -> Oracle:
+        self._require_unchanged(self.policy)
+        return self._oracle
+
+    def _collect(
+        self, world: World, episodes: int, episode_length: int, seed: int, behavior: PolicyChoice
+    ) -> Dataset:
+        policies = self.policy, self._chosen(behavior, "behavior")
+        self._require_unchanged(self.policy)
+        return collect(world, self.gamma, *policies, episodes, episode_length, seed)
+
+    def _sample(self, weighting: Weighting) -> Sample:
+        from ..oracle.visits import keeps_start_distribution, start_sample, visit_sample
+
+        key = self._key(weighting)
+        policy = self.policy if isinstance(key, str) else self._chosen(weighting, "weighting")
+        for used in {id(one): one for one in (self.policy, policy)}.values():
+            self._require_unchanged(used)
+        if key not in self._samples:
+            count = STATES if self.policy is UNIFORM or self._oracle.is_cheap else COSTLY_STATES
+            if key == "start" or keeps_start_distribution(self.layout, policy):
+                self._samples[key] = start_sample(self.world, count)
+            else:
+                gamma = self.gamma if key == "discounted" else None
+                self._samples[key] = visit_sample(
+                    self.world, _batched(policy), gamma, count, self._oracle.rough_value
+                )
+        return self._samples[key]
+
+    def _key(self, weighting: Weighting) -> int | str:
+        if isinstance(weighting, str) and weighting != "uniform":
+            if weighting not in ("start", "discounted"):
+                raise ValueError(
+                    "weighting must be a policy, 'uniform', 'start' or 'discounted', "
+                    f"got {weighting!r}"
+                )
+            return weighting
+        return id(self._chosen(weighting, "weighting"))
+
+    def _chosen(self, choice: Weighting, name: str) -> Policy:
+        return self.policy if choice is None else as_policy(choice, name)
 
     def _require_unchanged(self, policy: Policy) -> None:
-        """A policy may wrap a network that goes on training, which would leave the truth stale."""
-        if policy is UNIFORM:
-            return
-        now = action_probabilities(policy, self._probes)
-        _, first = self._first_seen.setdefault(id(policy), (policy, now))
-        if np.abs(now - first).sum(axis=1).max() > 1e-4:
-            raise ValueError(
-                "the policy's probabilities have changed since this task first used it: make a "
-                "new Task for the new policy, and switch off any dropout or noise in it"
-            )
+        if id(policy) not in self._records:
+            self._records[id(policy)] = policy, self._record(policy)
+        elif record := self._records[id(policy)][1]:
+            record.require_unchanged()
 
-    def _choose(self, choice: PolicyChoice) -> Policy:
-        return self.policy if choice is None else as_policy(choice)
+    def _record(self, policy: Policy) -> PolicyRecord | None:
+        if is_built_in(policy):
+            return None
+        from ..oracle.visits import probe_states
+
+        return PolicyRecord(
+            _batched(policy), np.concatenate(probe_states(self.world, _batched(policy)))
+        )
+
+
+def _batched(policy: Policy) -> Policy:
+    return policy if is_built_in(policy) else FixedBatches(policy)
 
 
 def _default_name(spec: LayoutSpec) -> str:

@@ -18,16 +18,16 @@ CLEARANCE = 0.02  # in steps: how far from a wall's face its value is read
 class Bands:
     """Groups (n,) distances into bands a quarter of a step wide, or wider on a large map."""
 
-    def __init__(self, distances: Floats, step_length: float) -> None:
+    def __init__(self, distances: Floats, weights: Floats, step_length: float) -> None:
         width = max(step_length / 4, float(distances.max()) / MAX_BANDS)
         band = np.minimum(distances // width, MAX_BANDS - 1)
-        _, self._index, self._counts = np.unique(band, return_inverse=True, return_counts=True)
+        self._index = np.unique(band, return_inverse=True)[1]
+        self._shares = weights / np.bincount(self._index, weights)[self._index]
         self.centres = self.means(distances)
 
     def means(self, values: Floats) -> Floats:
-        """The mean of (n,) ``values`` in each band that holds a state, nearest first."""
-        means: Floats = np.bincount(self._index, values) / self._counts
-        return means
+        """The weighted mean of (n,) ``values`` in each band that holds a state, nearest first."""
+        return np.asarray(np.bincount(self._index, self._shares * values), np.float64)
 
 
 def wall_distances(layout: Layout, states: States) -> Floats:

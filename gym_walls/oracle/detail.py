@@ -1,6 +1,8 @@
 """Where the value function has fine detail, and so where the mesh needs it."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -10,8 +12,8 @@ from ..arrays import Bools, Floats, Ints, States
 from ..world.dynamics import Dynamics
 from ..world.layouts.layout import Layout
 from ..world.policies import UNIFORM
-from .landings import CHUNK, Landings
 from .mesh import Mesh, build_mesh
+from .moves import Moves, chunks
 
 CELLS_PER_STEP = 3
 MIN_CELLS = 1_000
@@ -19,13 +21,27 @@ MIN_CELLS = 1_000
 CRAMPED_HALVINGS = ((0.2, 1), (0.1, 2), (0.05, 3))
 
 
-def detailed_mesh(dynamics: Dynamics, fineness: float) -> tuple[Mesh, Ints]:
-    """A mesh with cells 1 / ``fineness`` of the usual size, and each piece's quadrature rule."""
+class Spots(NamedTuple):
+    """Cells within ``reach`` of these places may be no larger than ``size``."""
+
+    places: KDTree
+    reach: float
+    size: float
+
+
+def detailed_mesh(
+    dynamics: Dynamics, fineness: float, marked: Sequence[States] = ()
+) -> tuple[Mesh, Ints]:
+    """A mesh with cells 1 / ``fineness`` of the usual size, and each piece's quadrature rule.
+
+    Cells are an eighth as wide at the first set of (n, 2) ``marked`` points, and so on by halves.
+    """
     layout = dynamics.layout
     step = layout.step_length
     cell = min(step / CELLS_PER_STEP, (layout.free_space.area / MIN_CELLS) ** 0.5)
     cell = max(cell, step / 50, (layout.arena.envelope.area / 1e6) ** 0.5) / fineness
-    spots = [(_jutting_corners(layout), cell / 2)]
+    spots = [Spots(_jutting_corners(layout), cell / 2, cell / 2)]
+    spots += [Spots(KDTree(points), cell / 2**n, cell / 2**n) for n, points in enumerate(marked, 3)]
     wanted = partial(_wanted_size, layout, cell, fineness, spots)
     mesh = build_mesh(layout, cell, wanted)
 
@@ -34,7 +50,10 @@ def detailed_mesh(dynamics: Dynamics, fineness: float) -> tuple[Mesh, Ints]:
     hugging = mesh.frames[_within(edges, mesh, step / 4), :2]
     shares = _open_shares(dynamics, hugging.astype(np.float32))
     if (shares < CRAMPED_HALVINGS[0][0]).any():
-        spots += [(KDTree(hugging[shares < share]), cell / 2**n) for share, n in CRAMPED_HALVINGS]
+        spots += [
+            Spots(KDTree(hugging[shares < share]), cell / 2, cell / 2**n)
+            for share, n in CRAMPED_HALVINGS
+        ]
         mesh = build_mesh(layout, cell, wanted)
 
     # The Bellman residual is rough within a step of a wall or a zone, and needs more points there.
@@ -58,23 +77,21 @@ def _within(edges: shapely.STRtree, mesh: Mesh, distance: float) -> Bools:
 
 def _open_shares(dynamics: Dynamics, states: States) -> Floats:
     """(n,) the share of headings that are not blocked at each of (n, 2) states."""
-    parts = [states[first : first + CHUNK] for first in range(0, len(states), CHUNK)]
-    return np.concatenate(
-        [[], *(Landings.of(dynamics, UNIFORM, part).open_share for part in parts)]
-    )
+    parts = [states[part] for part in chunks(len(states))]
+    return np.concatenate([[], *(1 - Moves.of(dynamics, UNIFORM, part).blocked for part in parts)])
 
 
 def _wanted_size(
     layout: Layout,
     cell: float,
     fineness: float,
-    spots: list[tuple[KDTree, float]],
+    spots: list[Spots],
     centres: Floats,
     radius: float,
 ) -> Floats:
     wanted = np.full(len(centres), cell)
-    for places, size in spots:
-        near = np.isfinite(places.query(centres, distance_upper_bound=radius + cell / 2)[0])
+    for places, reach, size in spots:
+        near = np.isfinite(places.query(centres, distance_upper_bound=radius + reach)[0])
         wanted[near] = np.minimum(wanted[near], size)
     boxes, step = KDTree(centres), layout.step_length
     for zone in layout.zones:

@@ -1,144 +1,216 @@
-"""True values: one exact backup over a mesh solution, and rollouts wherever that is in doubt."""
+"""True values: exact steps over a mesh solution, and rollouts wherever that is in doubt."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, States
 from ..progress import track
-from ..world.dynamics import Dynamics
-from ..world.policies import N_ACTIONS, UNIFORM, Policy
-from .correction import Corrector
-from .landings import CHUNK, Landings
-from .solver import Solution, solve
-from .visits import spread_over
+from ..world.noise import heading_matrix
+from ..world.policies import N_ACTIONS, Policy, Uniform
+from ..world.world import World
+from .graph import CLOSED, LIKELY, follow
+from .limits import check_limits, finest_level
+from .moves import Moves, chunks
+from .residual_rollouts import corrected_values, proven_error
+from .solver import Backup, Process, Solution, solve
+from .visits import early_visits, probe_states
 
-MAX_AREA_IN_STEPS = 30_000  # free area over step_length², a hundred times the paper's
-MAX_BOUNDING_AREA_IN_STEPS = 100_000
-FINENESS = (0.5, 0.85, 1.4, 2.3)  # the last one only measures the error of the one before
-PROBES, ERROR_SAMPLE, ERROR_SAMPLE_OF_ROLLOUTS = 2_048, 4_096, 256
-# As shares of the value's scale: how far a mesh may differ from the one before it, in RMS at each
-# level and at any one state; and the standard error at which rollouts begin to stop.
-RMS_GAPS, STATE_GAP, STANDARD_ERROR = {1: 2e-3, 2: 4e-3}, 1e-2, 1e-3
-# No mesh can hold the value where fewer headings than this are open, or one move is this likely.
-CRAMPED, DECIDED = 0.05, 0.5
+FINENESS = (0.5, 0.85, 1.4, 2.3)  # of each level
+BUDGETS = tuple(2**power for power in range(8, 16))  # points in a state's graph
+GENEROUS_BUDGET = 4_096  # where too few probes have likely moves to choose by
+LARGER = 4  # a budget is judged against one this many times as large
+# As shares of the value's range: the RMS gap allowed to the next coarser mesh or to rollouts, and
+# to a larger graph; the gap between meshes at any one state; and the rollouts' standard error.
+MESH_GAP, GRAPH_GAP, STATE_GAP, STANDARD_ERROR = 2e-3, 1.2e-3, 1e-2, 1.5e-3
+# How many states each kind of check is made at.
+MESH_SAMPLE, GRAPH_SAMPLE, LARGER_GRAPH_SAMPLE, ROLLOUT_SAMPLE = 4_096, 128, 32, 48
+CHEAP_GRAPH = 32  # points
+FEW_ACTIONS = 36
+MARKING_EPISODES, MARKED = 512, 2_000
 
 
-class Backup(NamedTuple):
-    """One exact step from n states, over each of several solutions."""
+class Estimates(NamedTuple):
+    """Values at n states, from each of k meshes."""
 
-    values: Floats  # (solutions, n)
-    stay: Floats  # (n,) the chance of being blocked
-    jagged: Bools  # (n,)
+    values: Floats  # (k, n)
+    exact: Bools  # (n,) whether no mesh had a part in them
+    sizes: Ints  # (n,) the points in each state's graph; 0 with no likely move
 
 
 class Oracle:
-    """The value function of one policy, solved on ever finer meshes until two agree."""
+    """The value function of one policy, with its effort chosen at probe states."""
 
-    def __init__(self, dynamics: Dynamics, gamma: float, policy: Policy) -> None:
-        _check_size(dynamics)
-        self._dynamics, self._gamma, self._policy = dynamics, gamma, policy
+    def __init__(self, world: World, gamma: float, policy: Policy) -> None:
+        check_limits(world.layout)
+        self._world, self._policy, self._uniform = world, policy, isinstance(policy, Uniform)
+        self._process = Process(world.dynamics, gamma, world.heading_policy(policy))
         self._solutions: dict[int, Solution] = {}
-        probes = spread_over(dynamics.layout, dynamics.layout.free_space, PROBES)
-        # Probes can miss the few states from which a heading lands in a tiny zone.
-        one_hit = max((abs(zone.reward) for zone in dynamics.layout.zones), default=0) / N_ACTIONS
-        for level, allowed in RMS_GAPS.items():
-            pair = [self._solution(level - 1), self._solution(level)]
-            (coarse, fine), _, jagged = self.backup(probes, pair)
-            self._level, self._scale = level, float(max(np.ptp(fine), np.abs(fine).max(), one_hit))
-            gap = np.sqrt(np.mean((fine - coarse) ** 2 * ~jagged))
-            self._settled = all(s.converged for s in pair) and gap <= allowed * self._scale
-            if self._settled:
-                break
-        if policy is UNIFORM:
-            # Its meshes differ only over rare events, such as hitting a tiny zone, which rollouts
-            # see even less well. The finest one stands, and `error` says how good it is.
-            self._settled = self._solution(self._level).converged
+        self._marked: list[States] = []
+        probes = [states for states in probe_states(world, policy) if len(states)]
+        steps = [Backup(self._process, [], states[:GRAPH_SAMPLE]) for states in probes]
+        self._jagged = np.concatenate([step.likeliest for step in steps]).mean() > LIKELY / 2
+        self._few_actions = all(
+            len(step.moves.ends) <= FEW_ACTIONS * GRAPH_SAMPLE for step in steps
+        )
+        self._choose_budget(self._choose_level(probes))
 
     def value(self, states: States) -> Floats:
         """(n,) values at (n, 2) free states."""
         states, rows = _distinct(states)
-        values, stay, doubtful = self._mesh_values(states)
-        values[doubtful] = self._rolled_out(states[doubtful], stay[doubtful], effort=1)
+        values, live = np.zeros(len(states)), self._is_live(states)
+        values[live] = self._live_values(states[live])[0][0]
         return values[rows]
+
+    def rough_value(self, states: States) -> Floats:
+        """(n,) the mesh's own values at (n, 2) free states: quick, and right only on average."""
+        moves = Moves.certain(states, self._world.dynamics.payoff(states)[0])
+        return self._solution(self._level).expected(moves)
 
     def q_values(self, states: States) -> Floats:
         """(n, 360) action values at (n, 2) free states."""
-        q = np.zeros((len(states), N_ACTIONS))
-        live = np.flatnonzero(~self._dynamics.payoff(states)[1])
-        for first in track(range(0, len(live), CHUNK), "Computing action values"):
-            rows = live[first : first + CHUNK]
-            next_states, rewards, _ = self._dynamics.step_all(states[rows])
+        q, live = np.zeros((len(states), N_ACTIONS)), np.flatnonzero(self._is_live(states))
+        for part in track(chunks(len(live)), "Computing action values"):
+            next_states, rewards, _ = self._world.dynamics.step_all(states[live[part]])
             later = self.value(next_states.reshape(-1, 2)).reshape(rewards.shape)
-            q[rows] = rewards + self._gamma * later
-        return q
+            q[live[part]] = rewards + self._process.gamma * later
+        noise = self._world.heading_noise
+        return q @ heading_matrix(noise).T if noise else q
 
-    def error(self, states: States) -> float:
-        """The RMS gap over (n, 2) states to a better estimate: a finer mesh, or more rollouts."""
-        sample = np.random.default_rng(0).permutation(states)[:ERROR_SAMPLE]
-        values, stay, doubtful = self._mesh_values(sample)
-        squared = 0.0
-        if not doubtful.all():
-            finer = self.backup(sample[~doubtful], [self._solution(self._level + 1)]).values[0]
-            squared += np.mean(~doubtful) * np.mean((values[~doubtful] - finer) ** 2)
-        if doubtful.any():
-            rows = np.flatnonzero(doubtful)[:ERROR_SAMPLE_OF_ROLLOUTS]
-            usual, better = (self._rolled_out(sample[rows], stay[rows], n) for n in (1, 3))
-            squared += np.mean(doubtful) * np.mean((usual - better) ** 2)
-        return float(np.sqrt(squared))
+    def error(self, states: States, weights: Floats) -> float:
+        """The RMS error over (n, 2) live states with (n,) weights.
 
-    def backup(self, states: States, solutions: list[Solution]) -> Backup:
-        """The values that each solution gives (n, 2) free states, after one exact step."""
-        worth, stay = np.empty((len(solutions), len(states))), np.empty(len(states))
-        jagged = np.empty(len(states), dtype=np.bool_)
-        for first in track(range(0, len(states), CHUNK), "Computing true values"):
-            part = slice(first, first + CHUNK)
-            landings = Landings.of(self._dynamics, self._policy, states[part])
-            worth[:, part] = [landings.final_reward + s.onward_worth(landings) for s in solutions]
-            stay[part] = landings.stay
-            jagged[part] = (landings.open_share < CRAMPED) | (landings.onward.max(axis=1) > DECIDED)
-        return Backup(self._from_worth(states, worth, stay), stay, jagged)
+        It is the gap to a better estimate of the same kind or, if that is more, what rollouts
+        prove, which see what all meshes and graphs miss alike.
+        """
+        count = MESH_SAMPLE if self.is_cheap else GRAPH_SAMPLE
+        sample = np.random.default_rng(0).choice(states, count, p=weights)
+        # The finest mesh has only the one before it, which overstates its error.
+        other = self._level + (1 if self._level < finest_level(self._world.layout) else -1)
+        (values, _, others), rolled_out, cut_short = self._live_values(sample, other)
+        squared = np.sum((others - values) ** 2 * ~rolled_out) / count
+        if len(rows := np.flatnonzero(cut_short & ~rolled_out)):
+            some = rows[:LARGER_GRAPH_SAMPLE]
+            larger = self._estimates(sample[some], [self._level], LARGER * self._budget).values[0]
+            squared += len(rows) / count * np.mean((larger - values[some]) ** 2)
+        if len(rows := np.flatnonzero(rolled_out)):
+            some = rows[:ROLLOUT_SAMPLE]
+            again = self._rolled_out(sample[some], stream=1)
+            squared += len(rows) / count * np.mean((again - values[some]) ** 2) / 2
+        return max(float(np.sqrt(squared)), self._proven_error(sample, values))
+
+    def _choose_level(self, probes: list[States]) -> States:
+        """Refine until a mesh agrees with the one before it, and rollouts do not contradict it.
+
+        Both must hold on each set of ``probes``. Returns those whose graphs were cut short.
+        """
+        layout, everywhere = self._world.layout, np.concatenate(probes)
+        if self._jagged:  # Graphs cost far more than single steps, so fewer probes have to do.
+            probes = [one[:GRAPH_SAMPLE] for one in probes]
+        states = np.concatenate(probes)
+        sets = np.split(np.arange(len(states)), np.cumsum([len(one) for one in probes])[:-1])
+        # Probes can miss the few states from which a heading lands in a small zone.
+        one_hit = max((abs(zone.reward) for zone in layout.zones), default=0) / N_ACTIONS
+        for self._level in range(1, finest_level(layout) + 1):
+            levels, last = [self._level, self._level - 1], self._level == finest_level(layout)
+            (fine, coarse), exact, sizes = self._estimates(states, levels, BUDGETS[0])
+            values = np.append(fine, self.rough_value(everywhere) if self._jagged else [])
+            self._range = float(max(np.ptp(values), np.abs(values).max() / 10, one_hit))
+            gap = max(_rms(fine[rows] - coarse[rows]) for rows in sets) / (self._range or 1)
+            cut_short = ~exact & (sizes >= BUDGETS[0])
+            # A finer mesh is cheap for a few actions, and saves more in graphs than it costs.
+            agree = gap <= MESH_GAP / (8 if self._few_actions else 1)
+            converged = all(self._solution(level).converged for level in levels)
+            self._trusted = converged and (agree or last)
+            # Rollouts see the uniform policy's errors, such as rare hits, less well than a mesh.
+            if self._trusted and not self._uniform:
+                checked = (
+                    rows[~exact[rows] & ~(cut_short[rows] & self._few_actions)] for rows in sets
+                )
+                proven = max(self._proven_error(states[rows], fine[rows]) for rows in checked)
+                self._trusted = proven <= MESH_GAP * self._range
+            if self._trusted or last:
+                break
+            if not self._few_actions:  # their residuals are large everywhere
+                self._mark_largest_residuals()
+        self.is_cheap = bool((self._trusted or exact.all()) and sizes.mean() <= CHEAP_GRAPH)
+        return np.random.default_rng(0).permutation(states[cut_short])
+
+    def _mark_largest_residuals(self) -> None:
+        """Ask for detail at the visited states with the largest Bellman residuals."""
+        visits = early_visits(self._world, self._policy, MARKING_EPISODES)
+        solutions = [self._solution(self._level)]
+        steps = (Backup(self._process, solutions, visits[part]) for part in chunks(len(visits)))
+        sizes = np.abs(np.concatenate([step.residuals[0] for step in steps]))
+        self._marked.append(visits[np.argsort(-sizes)[:MARKED]])
+
+    def _choose_budget(self, probes: States) -> None:
+        """The least budget that agrees with a larger one at (n, 2) probes."""
+        self._budget, probes = GENEROUS_BUDGET, probes[:LARGER_GRAPH_SAMPLE]
+        if len(probes) < LARGER_GRAPH_SAMPLE:
+            return
+
+        @cache
+        def values(budget: int) -> Floats:
+            return np.asarray(self._estimates(probes, [self._level], budget).values[0])
+
+        for self._budget in BUDGETS:
+            gaps = values(self._budget) - values(LARGER * self._budget)
+            if _rms(gaps) <= GRAPH_GAP * self._range:
+                break
+
+    def _live_values(self, states: States, *other_levels: int) -> tuple[Floats, Bools, Bools]:
+        """(k, n) values at live states, best first; (n,) which are rolled out, and cut short."""
+        levels = [self._level, self._level - 1, *other_levels]
+        values, exact, sizes = self._estimates(states, levels, self._budget)
+        disputed = np.abs(values[0] - values[1]) > STATE_GAP * self._range
+        doubtful = ~exact & (disputed | (not self._trusted))
+        values[0, doubtful] = self._rolled_out(states[doubtful])
+        return values, doubtful, ~exact & (sizes >= self._budget)
+
+    def _estimates(self, states: States, levels: Sequence[int], budget: int) -> Estimates:
+        solutions = [self._solution(level) for level in levels]
+        values, jagged = np.empty((len(levels), len(states))), np.empty(len(states), dtype=np.bool_)
+        exact, sizes = np.empty_like(jagged), np.zeros(len(states), dtype=np.int64)
+        for part in track(chunks(len(states)), "Computing true values"):
+            backup = Backup(self._process, solutions, states[part])
+            values[:, part] = backup.values
+            jagged[part], exact[part] = backup.likeliest > LIKELY, backup.likeliest == 0
+        if jagged.any():
+            followed = follow(self._process, solutions, states[jagged], budget)
+            values[:, jagged] += followed.corrections
+            exact[jagged], sizes[jagged] = followed.left_to_mesh < 10 * CLOSED, followed.sizes
+        return Estimates(values, exact, sizes)
+
+    def _proven_error(self, states: States, values: Floats) -> float:
+        rows = slice(ROLLOUT_SAMPLE)
+        solution, small = self._solution(self._level), MESH_GAP * self._range / 2
+        return proven_error(self._process, solution, states[rows], values[rows], small)
+
+    def _rolled_out(self, states: States, stream: int = 0) -> Floats:
+        tolerance = STANDARD_ERROR * self._range
+        return corrected_values(
+            self._process, self._solution(self._level), states, tolerance, stream
+        )
+
+    def _is_live(self, states: States) -> Bools:
+        return ~self._world.dynamics.payoff(states)[1]
 
     def _solution(self, level: int) -> Solution:
         if level not in self._solutions:
-            problem = self._dynamics, self._gamma, self._policy
-            self._solutions[level] = solve(*problem, FINENESS[level])
+            self._solutions[level] = solve(
+                self._process, FINENESS[level], 2 if self._jagged else 0, self._marked
+            )
         return self._solutions[level]
 
-    def _mesh_values(self, states: States) -> tuple[Floats, Floats, Bools]:
-        """(n,) the mesh's values, the chances of being blocked, and which values are in doubt."""
-        # The uniform policy's values are rough only where it is cramped; others' can be anywhere.
-        levels = [self._level] if self._policy is UNIFORM else [self._level, self._level - 1]
-        values, stay, jagged = self.backup(states, [self._solution(level) for level in levels])
-        disputed = np.ptp(values, axis=0) > STATE_GAP * self._scale
-        return values[0], stay, jagged | disputed | (not self._settled)
 
-    def _rolled_out(self, states: States, stay: Floats, effort: int) -> Floats:
-        problem = self._dynamics, self._gamma, self._policy
-        corrector = Corrector(*problem, self._solution(self._level), effort)
-        tolerances = STANDARD_ERROR * self._scale * (1 - self._gamma * stay)
-        return self._from_worth(states, corrector.moving_worth(states, tolerances), stay)
-
-    def _from_worth(self, states: States, worth: Floats, stay: Floats) -> Floats:
-        rewards, ended = self._dynamics.payoff(states)
-        return np.where(ended, 0.0, (stay * rewards + worth) / (1 - self._gamma * stay))
+def _rms(gaps: Floats) -> float:
+    return float(np.sqrt(np.mean(gaps**2)))
 
 
 def _distinct(states: States) -> tuple[States, Ints]:
     """The different states, and each row's place among them. Blocked moves repeat states."""
     keys, rows = np.unique(np.ascontiguousarray(states).view(np.uint64)[:, 0], return_inverse=True)
     return keys.view(np.float32).reshape(-1, 2), rows
-
-
-def _check_size(dynamics: Dynamics) -> None:
-    layout = dynamics.layout
-    areas = {
-        "free area": (layout.free_space.area, MAX_AREA_IN_STEPS),
-        "bounding box": (layout.arena.envelope.area, MAX_BOUNDING_AREA_IN_STEPS),
-    }
-    for name, (area, limit) in areas.items():
-        if (steps := area / layout.step_length**2) > limit:
-            raise ValueError(
-                f"the layout's {name} is {steps:,.0f} square steps, past the oracle's limit of "
-                f"{limit:,}; Task.rollout_value has no such limit"
-            )

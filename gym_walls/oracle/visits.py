@@ -1,6 +1,10 @@
-"""Fixed, equally weighted states that follow a policy's expected visits in one episode."""
+"""Where a policy goes: fixed, weighted states that stand for its visits."""
 
 import copy
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -8,36 +12,86 @@ from scipy.spatial import KDTree
 from scipy.stats import qmc
 from shapely.geometry.base import BaseGeometry
 
-from ..arrays import States
+from ..arrays import Floats, Ints, States
 from ..progress import track
 from ..world.dynamics import dynamics_of
 from ..world.layouts.layout import Layout
-from ..world.policies import UNIFORM, Policy
+from ..world.policies import Policy, Uniform
 from ..world.published import EPISODE_LENGTH
-from ..world.starts import starts_of
 from ..world.walks import walk
 from ..world.world import World
+from .moves import chunks
 
-EPISODES, UNIFORM_EPISODES, MAX_EPISODES = 1_024, 8_192, 131_072
-POOL = 250_000  # visits kept, from which the states are picked
+GROUPS = 16  # independent parts of a sample, whose spread gives its sampling error
+# Early visits are rare but spread widely, so many episodes start, and half are dropped each time
+# that the time doubles. The uniform policy's steps are cheap, and it gets more.
+FIRST_EPISODES, LAST_EPISODES, FIRST_STAGE, UNIFORM_FACTOR = 16_384, 1_024, 16, 8
+KEPT_IN_A_STAGE = 40_000  # visits
+NEGLIGIBLE_DISCOUNT = 1e-4
+SPREAD_PROBES, VISITED_PROBES, PROBE_EPISODES, PROBE_STEPS = 1_536, 512, 64, 64
 
 
-def visited_states(layout: Layout, policy: Policy, count: int) -> States:
-    """(count, 2) states, evenly spread under the visits of episodes from the start region."""
-    if policy is UNIFORM and _stays_uniform(layout):
-        return _spread_starts(layout, count)
-    episodes = UNIFORM_EPISODES if policy is UNIFORM else EPISODES
-    budget = episodes * EPISODE_LENGTH
-    if layout.terminates:
-        pilot = _visits(layout, policy, EPISODES // 4, 1.0)
-        mean_length = len(pilot) / (EPISODES // 4)
-        episodes = min(round(budget / mean_length), MAX_EPISODES)
-        budget = round(episodes * mean_length)
-    pool = _visits(layout, policy, episodes, POOL / budget)
+class Sample(NamedTuple):
+    """(n, 2) states with (n,) weights that sum to 1, in ``GROUPS`` (n,) independent groups."""
+
+    states: States
+    weights: Floats
+    groups: Ints
+
+
+def start_sample(world: World, count: int) -> Sample:
+    """Equally weighted states, evenly spread under the start distribution."""
+    states = _spread_starts(world, count)
+    groups = np.arange(len(states)) * GROUPS // len(states)
+    return Sample(states, np.full(len(states), 1 / len(states)), groups)
+
+
+def keeps_start_distribution(layout: Layout, policy: Policy) -> bool:
+    """Whether starts fill whole rooms and never end, so that a random walk leaves them uniform."""
+    rooms = shapely.get_parts(layout.free_space)
+    shares = shapely.area(shapely.intersection(rooms, layout.start_region)) / shapely.area(rooms)
+    whole_rooms = bool((np.minimum(shares, 1 - shares) < 1e-6).all() and shares.max() > 0.5)
+    return whole_rooms and isinstance(policy, Uniform) and not layout.terminates
+
+
+def visit_sample(
+    world: World, policy: Policy, gamma: float | None, count: int, value: Callable[[States], Floats]
+) -> Sample:
+    """``count`` states that stand for the visits in one episode, or for those discounted by gamma.
+
+    An error can lie where visits are rare. So a third of the states follow the visits, a third are
+    spread more evenly, and a third go where the rough ``value`` is far from its mean.
+    """
+    parts = zip(*_visits(world, policy, gamma), strict=True)
+    pool = Sample(*map(np.concatenate, parts))
     # A k-d tree's order keeps neighbours together, so even steps along it are a stratified sample.
-    order = KDTree(pool, leafsize=4).indices
-    picks: States = pool[order[((np.arange(count) + 0.5) * len(pool) / count).astype(int)]]
-    return picks
+    order = KDTree(pool.states, leafsize=8, balanced_tree=False).indices
+    states, weights, groups = pool.states[order], pool.weights[order], pool.groups[order]
+
+    side = math.sqrt(world.layout.free_space.area / 1_024)
+    cells = np.unique((states // side) @ [2.0**26, 1], return_inverse=True)[1]
+    values = value(states)
+    deviations = (values - np.average(values, weights=weights)) ** 2
+    preferences = [1, np.bincount(cells, weights)[cells] ** -0.75, deviations + 1e-300]
+    proposal = sum(weights * p / np.sum(weights * p) for p in preferences) / 3
+    picks = np.searchsorted(np.cumsum(proposal), (np.arange(count) + 0.5) / count)
+    ratios = (weights / proposal)[picks]
+    return Sample(states[picks], ratios / ratios.sum(), groups[picks])
+
+
+def probe_states(world: World, policy: Policy) -> tuple[States, States]:
+    """States at which to examine a policy, shuffled: all over free space, and on its own paths."""
+    rng = np.random.default_rng(0)
+    visited = early_visits(world, policy, PROBE_EPISODES)[:VISITED_PROBES]
+    spread = spread_over(world.layout, world.layout.free_space, SPREAD_PROBES)
+    return rng.permutation(spread[~world.dynamics.payoff(spread)[1]]), visited
+
+
+def early_visits(world: World, policy: Policy, episodes: int) -> States:
+    """(n, 2) the states at which some episodes take their first steps, shuffled."""
+    rng = np.random.default_rng(0)
+    steps = walk(world, policy, _spread_starts(world, episodes), PROBE_STEPS, rng)
+    return rng.permutation(np.concatenate([step.states for step in steps]))
 
 
 def spread_over(layout: Layout, region: BaseGeometry, count: int) -> States:
@@ -54,27 +108,51 @@ def spread_over(layout: Layout, region: BaseGeometry, count: int) -> States:
     return states[dynamics_of(layout).is_free(states)][:count]
 
 
-def _stays_uniform(layout: Layout) -> bool:
-    """Whether starts fill whole rooms and never end, so the random walk leaves them uniform."""
-    rooms = shapely.get_parts(layout.free_space)
-    shares = shapely.area(shapely.intersection(rooms, layout.start_region)) / shapely.area(rooms)
-    whole_rooms = bool((np.minimum(shares, 1 - shares) < 1e-6).all() and shares.max() > 0.5)
-    return whole_rooms and not layout.terminates
+def _spread_starts(world: World, count: int) -> States:
+    """About (count, 2) starts. Start points are each repeated equally often."""
+    region = world.layout.start_region
+    if region.area == 0:
+        points = shapely.get_coordinates(region).astype(np.float32)
+        return np.tile(points, (GROUPS * max(count // GROUPS // len(points), 1), 1))
+    states = spread_over(world.layout, region, count)
+    return states if len(states) == count else world.starts.sample(count, np.random.default_rng(0))
 
 
-def _spread_starts(layout: Layout, count: int) -> States:
-    if layout.start_region.area > 0:
-        states = spread_over(layout, layout.start_region, count)
-        if len(states) == count:
-            return states
-    return starts_of(layout).sample(count, np.random.default_rng(0))
+def _visits(world: World, policy: Policy, gamma: float | None) -> Iterator[Sample]:
+    """Some of the states at which episodes act, weighted by the visits that each stands for."""
+    rng, factor = np.random.default_rng(0), UNIFORM_FACTOR if isinstance(policy, Uniform) else 1
+    horizon, decay = EPISODE_LENGTH, 1.0
+    if gamma is not None:
+        horizon, decay = 1 + int(math.log(NEGLIGIBLE_DISCOUNT, max(gamma, 1e-9))), gamma
+    doublings = (FIRST_STAGE * 2**power for power in range(32))
+    stages = list(pairwise([0, *(time for time in doublings if time < horizon), horizon]))
+
+    states, weights, groups = start_sample(world, factor * FIRST_EPISODES)
+    for first, last in track(stages, "Finding the policy's visits"):
+        wanted = max(FIRST_EPISODES * FIRST_STAGE / max(2 * first, FIRST_STAGE), LAST_EPISODES)
+        while len(states) > 1.5 * max(factor * wanted * decay**first, 2 * GROUPS):
+            kept = _every_other(states, groups, rng)
+            states, weights, groups = states[kept], 2 * weights[kept], groups[kept]
+        going = np.zeros(len(states), dtype=np.bool_)
+        share = min(1.0, factor * KEPT_IN_A_STAGE / max(len(states), 1) / (last - first))
+        states = states.copy()
+        for part in chunks(len(states), factor * LAST_EPISODES):
+            steps = walk(world, policy, states[part].copy(), last - first, rng)
+            for time, step in enumerate(steps, start=first):
+                rows = np.flatnonzero(rng.random(len(step.walkers)) < share)
+                walkers = part.start + step.walkers[rows]
+                yield Sample(
+                    step.states[rows], weights[walkers] * decay**time / share, groups[walkers]
+                )
+            # `step` is the stage's last, or the one at which the last episode ended.
+            survivors = part.start + step.walkers[~step.terminated]
+            states[survivors], going[survivors] = step.next_states[~step.terminated], True
+        states, weights, groups = states[going], weights[going], groups[going]
 
 
-def _visits(layout: Layout, policy: Policy, episodes: int, share: float) -> States:
-    """A random ``share`` of the states at which ``episodes`` episodes act."""
-    rng = np.random.default_rng(0)
-    starts, kept = _spread_starts(layout, episodes), []
-    steps = walk(World(layout), policy, starts, EPISODE_LENGTH, rng)
-    for step in track(steps, "Finding the policy's visits", EPISODE_LENGTH):
-        kept.append(step.states[rng.random(len(step.states)) < share])
-    return np.concatenate(kept)
+def _every_other(states: States, groups: Ints, rng: np.random.Generator) -> Ints:
+    """One row at random from each pair of neighbours, of which few span two groups."""
+    order = KDTree(states, leafsize=1).indices
+    order = order[np.argsort(groups[order], kind="stable")]
+    picks = np.arange(0, len(order), 2) + rng.integers(2, size=(len(order) + 1) // 2)
+    return np.asarray(order[picks[picks < len(order)]])

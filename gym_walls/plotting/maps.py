@@ -25,7 +25,8 @@ from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
-    from ..evaluation.task import Task
+    from ..evaluation.contracts import require_positions
+from ..evaluation.task import Task
 
 VALUE_COLORS = "viridis"
 ERROR_COLORS = "RdBu_r"
@@ -101,7 +102,11 @@ def draw_trajectories(ax: Axes, data: Dataset, *, episodes: int = 6, steps: int 
 
 
 def task_figure(task: Task, data: Dataset) -> Figure:
-    """A few of the dataset's trajectories beside the task's true values, visited or not."""
+    """A few of the dataset's trajectories beside the task's true values, visited or not.
+
+    ``data`` holds positions, as ``task.collect_positions`` gives them.
+    """
+    require_positions(data, "drawing trajectories")
     width, height = _panel_size(task.layout, 4.4)
     figure = new_figure(2 * width + 1.0, height + 0.8)
     walks, truth = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -42,30 +42,41 @@ def as_policy(policy: object, name: str = "policy") -> Policy:
     return UNIFORM
 
 
-def action_probabilities(policy: Policy, states: States) -> Floats:
-    """(n, 360) the policy at (n, 2) states, checked, with rows that sum to 1."""
-    shape = (len(states), N_ACTIONS)
-    if isinstance(policy, Uniform) or len(states) == 0:
-        return np.broadcast_to(1 / N_ACTIONS, shape)
-    given = as_floats(policy(np.array(states, dtype=np.float32)))
+def policy_output(policy: Policy, states: States) -> Floats:
+    """(n, 360) what the policy returns at (n, 2) states, with only its shape checked."""
+    given, shape = as_floats(policy(np.array(states, dtype=np.float32))), (len(states), N_ACTIONS)
     if given.shape != shape:
         raise ValueError(
             f"the policy must return probabilities of shape {shape}, got {given.shape}"
         )
+    return given
+
+
+def action_probabilities(policy: Policy, states: States) -> Floats:
+    """(n, 360) the policy at (n, 2) states, checked, with rows that sum to 1."""
+    if isinstance(policy, Uniform) or len(states) == 0:
+        return np.broadcast_to(1 / N_ACTIONS, (len(states), N_ACTIONS))
+    given = policy_output(policy, states)
     totals = given.sum(axis=1)
     if not (np.abs(totals - 1).max() <= SUM_TOLERANCE and given.min() >= 0):
-        faults = {
-            "are not finite": ~np.isfinite(totals),
-            "include a negative one": (given < 0).any(axis=1),
-            "do not sum to 1": np.abs(totals - 1) > SUM_TOLERANCE,
-        }
-        fault, row = next((fault, rows.argmax()) for fault, rows in faults.items() if rows.any())
-        raise ValueError(
-            f"the policy's probabilities at state {tuple(states[row].tolist())} {fault} "
-            f"(their sum is {totals[row]:g})"
-        )
+        refuse_probabilities(given, states)
     probabilities: Floats = np.multiply(given, 1 / totals[:, None], order="C")
     return probabilities
+
+
+def refuse_probabilities(given: Floats, states: States) -> NoReturn:
+    """Raise the error that names what is wrong with (n, 360) probabilities at (n, 2) states."""
+    totals = given.sum(axis=1)
+    faults = {
+        "are not finite": ~np.isfinite(totals),
+        "include a negative one": (given < 0).any(axis=1),
+        "do not sum to 1": np.abs(totals - 1) >= np.abs(totals - 1).max(),
+    }
+    fault, row = next((fault, rows.argmax()) for fault, rows in faults.items() if rows.any())
+    raise ValueError(
+        f"the policy's probabilities at state {tuple(states[row].tolist())} {fault} "
+        f"(their sum is {totals[row]:g})"
+    )
 
 
 def sample_actions(policy: Policy, states: States, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -1,11 +1,14 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 from scipy.stats import qmc
 
+from gym_walls import Zone
 from gym_walls.evaluation.score import Scorer
 from gym_walls.evaluation.task import Task
+from gym_walls.oracle.visits import GROUPS, Sample
 from gym_walls.world.dynamics import dynamics_of
 from gym_walls.world.policies import UNIFORM
 from gym_walls.world.world import World
@@ -20,15 +23,19 @@ def task_named():
 def scorer_of():
     """Builds a scorer around a made-up value function, so that tests have closed forms."""
 
-    def build(layout, value, *, count=8192, policy=UNIFORM, keep=None, oracle_error=0.0):
+    def build(layout, value, *, count=8192, policy=UNIFORM, keep=None, oracle_error=0.0, **world):
         x0, y0, x1, y1 = layout.bounds
         states = qmc.scale(qmc.Halton(2, rng=0).random(count), [x0, y0], [x1, y1])
         states = states[dynamics_of(layout).is_free(states)].astype(np.float32)
+        states = states if keep is None else states[keep(states)]
+        groups = np.arange(len(states)) * GROUPS // len(states)
+        # Rewards in a speck, so that the made-up values are within what the rewards allow.
+        zones = [*layout.zones, Zone(states[0], 0.5, 1e4)]
         return Scorer(
-            world=World(layout),
+            world=World(replace(layout, zones=zones), **world),
             gamma=0.9,
             policy=policy,
-            states=states if keep is None else states[keep(states)],
+            sample=Sample(states, np.full(len(states), 1 / len(states)), groups),
             value=lambda points: value(points.astype(float)),
             oracle_error=oracle_error,
         )
@@ -41,14 +48,7 @@ def true_scorer():
     """Builds a task's scorer with the oracle's error given, since measuring it is slow."""
 
     def build(task):
-        return Scorer(
-            world=task.world,
-            gamma=task.gamma,
-            policy=task.policy,
-            states=task.evaluation_states(),
-            value=task.value,
-            oracle_error=0.02
-            * max((abs(zone.reward) / 30 for zone in task.layout.zones), default=0),
-        )
+        task.oracle_error = 0.02 * max((abs(z.reward) / 30 for z in task.layout.zones), default=0)
+        return task.scorer()
 
     return build

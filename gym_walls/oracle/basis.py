@@ -1,0 +1,118 @@
+"""Functions that are linear on each piece of a mesh, and their expectations after one step.
+
+A value is held as F(s) + r(s) G(s), where r is the reward for a step that ends at s. It jumps at
+a zone's edge, as r does, but F and G do not. Coefficients are (6 × pieces,): F's, then G's.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..arrays import Floats, Ints, States
+from ..compiled import inlined, kernel
+from .mesh import Mesh
+from .moves import Moves
+
+TERMS = 3  # a linear function's coefficients: 1, x and y
+
+
+def expectation(mesh: Mesh, moves: Moves) -> sparse.csr_array:
+    """(n, 6 × pieces) takes coefficients to each state's Σ probability × value after a move."""
+    tree = mesh.grid, mesh.lines, mesh.children, mesh.piece_of_node, mesh.frames
+    entries = _moments(*tree, moves.firsts, moves.ends, moves.rewards, moves.probabilities)
+    return sparse.csr_array(entries, shape=(len(moves.blocked), 2 * TERMS * len(mesh.frames)))
+
+
+def expected_values(mesh: Mesh, coefficients: Floats, moves: Moves) -> Floats:
+    """(n,) ``expectation(mesh, moves) @ coefficients``, without the cost of a sparse matrix."""
+    tree = mesh.grid, mesh.lines, mesh.children, mesh.piece_of_node, mesh.frames
+    entries = _moments(*tree, moves.firsts, moves.ends, moves.rewards, moves.probabilities)
+    return _product(*entries, coefficients)
+
+
+def projection(
+    mesh: Mesh, points: States, pieces: Ints, masses: Floats, weights: Floats
+) -> sparse.csr_array:
+    """(3 × pieces, q) takes h at q points to the fit of h / weights, weighted by ``weights``."""
+    frames = mesh.frames[pieces]
+    basis = np.column_stack([np.ones(len(points)), (points - frames[:, :2]) * frames[:, 2:]])
+    local = pieces - pieces[0]
+    firsts = np.searchsorted(local, np.arange(local[-1] + 1))
+    gram = np.add.reduceat(
+        (masses * weights)[:, None, None] * basis[:, :, None] * basis[:, None], firsts
+    )
+    gram += gram[:, :1, :1] * np.diag([0, 1e-7, 1e-7])  # a sliver has no slope across it
+    entries = np.einsum("qij,qj->qi", np.linalg.inv(gram)[local], masses[:, None] * basis)
+    rows = TERMS * local[:, None] + np.arange(TERMS)
+    columns = np.arange(0, rows.size + 1, TERMS, dtype=np.int32)
+    return sparse.csc_array((entries.ravel(), rows.ravel().astype(np.int32), columns)).tocsr()
+
+
+@inlined
+def _leaf(grid: Floats, lines: Floats, children: Ints, x: float, y: float) -> np.uint64:
+    column = min(max((x - grid[0]) * grid[2], 0.0), grid[4] - 1)
+    row = min(max((y - grid[1]) * grid[3], 0.0), grid[5] - 1)
+    node = np.uint64(int(row) * int(grid[4]) + int(column))
+    while children[node] >= 0:
+        above = lines[node, 0] * x + lines[node, 1] * y + lines[node, 2] > 0
+        node = np.uint64(children[node] + above)
+    return node
+
+
+@kernel
+def _moments(
+    grid: Floats,
+    lines: Floats,
+    children: Ints,
+    piece_of_node: Ints,
+    frames: Floats,
+    firsts: Ints,
+    ends: States,
+    rewards: Floats,
+    probabilities: Floats,
+) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32]]:
+    """CSR arrays. Neighbouring headings mostly land in one piece, and share their entries."""
+    values = np.empty(2 * TERMS * len(ends))
+    columns = np.empty(len(values), dtype=np.int32)
+    row_starts = np.zeros(len(firsts), dtype=np.int32)
+    filled = 0
+    for i in range(len(firsts) - 1):
+        run_piece, run_reward, mass, moment_x, moment_y = -1, 0.0, 0.0, 0.0, 0.0
+        for signed in range(firsts[i], firsts[i + 1] + 1):
+            piece, reward, probability, x, y = -1, 0.0, 0.0, 0.0, 0.0
+            if signed < firsts[i + 1]:
+                move = np.uint64(signed)
+                x, y = np.float64(ends[move, 0]), np.float64(ends[move, 1])
+                piece = piece_of_node[_leaf(grid, lines, children, x, y)]
+                reward, probability = rewards[move], probabilities[move]
+            if piece != run_piece or reward != run_reward:
+                if run_piece >= 0:
+                    local_x = (moment_x - mass * frames[run_piece, 0]) * frames[run_piece, 2]
+                    local_y = (moment_y - mass * frames[run_piece, 1]) * frames[run_piece, 2]
+                    for half in range(1 + (run_reward != 0)):
+                        factor = run_reward if half else 1.0
+                        values[filled] = factor * mass
+                        values[filled + 1] = factor * local_x
+                        values[filled + 2] = factor * local_y
+                        for term in range(TERMS):
+                            columns[filled + term] = TERMS * (half * len(frames) + run_piece) + term
+                        filled += TERMS
+                run_piece, run_reward, mass, moment_x, moment_y = piece, reward, 0.0, 0.0, 0.0
+            mass += probability
+            moment_x += probability * x
+            moment_y += probability * y
+        row_starts[i + 1] = filled
+    return values[:filled], columns[:filled], row_starts
+
+
+@kernel
+def _product(
+    values: Floats, columns: NDArray[np.int32], row_starts: NDArray[np.int32], vector: Floats
+) -> Floats:
+    totals = np.zeros(len(row_starts) - 1)
+    for row in range(len(totals)):
+        total = 0.0
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            total += values[np.uint32(entry)] * vector[np.uint32(columns[np.uint32(entry)])]
+        totals[row] = total
+    return totals
