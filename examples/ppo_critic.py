@@ -5,7 +5,6 @@ python examples/ppo_critic.py [--quick] [--out ppo-critic.png]
 
 import argparse
 
-import numpy as np
 import shapely
 import torch
 from stable_baselines3 import PPO
@@ -68,10 +67,12 @@ def main() -> None:
     # The policy seldom leaves the zones, so states from everywhere make a fuller picture.
     print("Solving for the true values of PPO's policy")
     critic = critic_from_model(model)
-    states = task.evaluation_states("uniform")
+    states, weights = task.evaluation_states("uniform"), task.evaluation_weights("uniform")
     truth, estimate = task.value(states), critic(states)
-    comparison_figure(layout, states, truth, {"PPO's critic": estimate}).savefig(options.out)
-    print(f"MSVE over the whole map {np.mean((estimate - truth) ** 2):.4g}; wrote {options.out}")
+    comparison_figure(layout, states, truth, {"PPO's critic": estimate}, weights).savefig(
+        options.out
+    )
+    print(f"MSVE over the whole map {weights @ (estimate - truth) ** 2:.4g}; wrote {options.out}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Bools, Floats, States
 from .dynamics import dynamics_of
 from .layouts.layout import Layout
-from .streams import Streams, open_streams, propose_starts  # noqa: F401
+from .streams import Streams, propose_starts
 
 MIN_HALVINGS = 6
 MAX_BOXES = 100_000

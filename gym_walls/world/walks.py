@@ -1,7 +1,7 @@
 """Many walkers following a policy."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,11 +60,12 @@ def record_walks(
         count = _record_uniform(world, policy, starts, steps, rng, rows, times)
     else:
         count = 0
+        columns: tuple[Any, ...] = rows
         for time, step in enumerate(
             track(walk(world, policy, starts, steps, rng), "Collecting", steps)
         ):
             part = slice(count, count + len(step.walkers))
-            for column, values in zip(rows, step, strict=True):
+            for column, values in zip(columns, step, strict=True):
                 column[part] = values
             times[part], count = time, part.stop
     return Transitions._make(column[:count] for column in rows), times[:count]
@@ -99,7 +100,7 @@ def _turned(world: World, actions: Ints, rng: np.random.Generator) -> Ints:
     """(n,) the headings that (n,) actions take."""
     if not world.heading_noise:
         return actions
-    offsets = rng.choice(OFFSETS, len(actions), p=offset_probabilities(world.heading_noise))
+    offsets: Ints = rng.choice(OFFSETS, len(actions), p=offset_probabilities(world.heading_noise))
     return (actions + offsets) % N_ACTIONS
 
 

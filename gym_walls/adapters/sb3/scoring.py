@@ -6,7 +6,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from ...checks import whole_number
 from ...evaluation.score import Score
-from ...evaluation.task import PolicyChoice, Task
+from ...evaluation.task import Task, Weighting
 from ...world.layouts.maps import LayoutSpec
 from ...world.world import WorldOptions
 from .model_inputs import Agent, Normalizer, world_of
@@ -34,7 +34,7 @@ def score_critic(
     model: Agent,
     layout: LayoutSpec | None = None,
     *,
-    weighting: PolicyChoice = None,
+    weighting: Weighting = None,
     vec_normalize: Normalizer = None,
     norm_reward: bool | None = None,
     **world: Unpack[WorldOptions],
@@ -57,7 +57,7 @@ class CriticErrorCallback(BaseCallback):
     ``history`` keeps each ``(steps, Score)``. The course of training is unchanged.
     """
 
-    def __init__(self, every: int = 100_000, *, weighting: PolicyChoice = None) -> None:
+    def __init__(self, every: int = 100_000, *, weighting: Weighting = None) -> None:
         super().__init__()
         self.every = whole_number("every", every)
         self.weighting = weighting
