@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import shapely
 
 from gym_walls.evaluation.task import Task
@@ -6,6 +7,7 @@ from gym_walls.world.layouts.layout import Layout
 from gym_walls_baselines.embeddings import Laplacian
 
 
+@pytest.mark.filterwarnings("ignore:.*no zone that pays")
 def test_features_span_the_first_cosines_of_an_open_room(explained):
     data = Task(Layout(shapely.box(0, 0, 400, 300))).collect(100, 1000, seed=1000)
     embedding = Laplacian(
