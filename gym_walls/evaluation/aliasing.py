@@ -22,7 +22,7 @@ def least_msve(world: World, states: States, weights: Floats, values: Floats) ->
     steps, and counts if it reaches the very same observation, so near misses add nothing.
     """
     states, firsts, copies = np.unique(states, axis=0, return_index=True, return_inverse=True)
-    weights, values = np.bincount(copies.ravel(), weights), values[firsts]
+    weights, values = np.asarray(np.bincount(copies.ravel(), weights), float), values[firsts]
     rng = np.random.default_rng(0)
     see = _projected(world, rng)
     seen = see(states)

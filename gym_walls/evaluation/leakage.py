@@ -74,8 +74,8 @@ class LeakageGauge:
             return None
 
         # Deep in a room, errors are mostly the data's noise and the smoothing of reward peaks.
-        near = weights * np.exp(-np.minimum(2 * depths / np.average(depths, weights=weights), 50))
-        sides = (WallSide(rows[s], near[s] / near[s].sum(), np.abs(jumps[s])) for s in (low, ~low))
+        fading = weights * np.exp(-np.minimum(2 * depths / np.average(depths, weights=weights), 50))
+        sides = (WallSide(rows[s], fading[s] / fading[s].sum(), np.abs(jumps[s])) for s in (low, ~low))
         bands = Bands(depths[low], weights[low], layout.step_length)
         # The last bands hold few states, or small jumps: their share would be all noise.
         deepest = np.quantile(

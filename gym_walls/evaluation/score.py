@@ -37,7 +37,7 @@ class Score:
     mixed_loss: float  # gamma × dirichlet + (1 − gamma) × msve
     leakage: float  # the share of the jump at walls that appears on the low side; NaN with no jump
     sampling_error: float  # the standard error of msve that comes from sampling the states
-    least_msve: float  # the least that the observation allows; NaN if that is one-to-one
+    least_msve: float  # the least that the observation allows; 0 if that is one-to-one
     wall_distance: tuple[float, ...] = field(repr=False)
     wall_msve: tuple[float, ...] = field(repr=False)  # at each wall_distance
     leakage_depth: tuple[float, ...] = field(repr=False)
@@ -98,7 +98,7 @@ class Scorer:
             oracle_error=self.oracle_error,
             max_crossings=int(np.ceil(n * CROSSINGS_SHARE)),
         )
-        self.least_msve = np.nan
+        self.least_msve = 0.0
         if not world.sensor.one_to_one:
             self.least_msve = least_msve(world, states, weights, self._values)
 

@@ -1,6 +1,6 @@
 """True values: exact steps over a mesh solution, and rollouts wherever that is in doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -41,12 +41,21 @@ class Estimates(NamedTuple):
 
 
 class Oracle:
-    """The value function of one policy, with its effort chosen at probe states."""
+    """The value function of one policy, with its effort chosen at probe states.
 
-    def __init__(self, world: World, gamma: float, policy: Policy) -> None:
+    ``bonus`` maps (n, 2) states to (n,) rewards for acting there, which gives soft values.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        gamma: float,
+        policy: Policy,
+        bonus: Callable[[States], Floats] | None = None,
+    ) -> None:
         check_limits(world.layout)
         self._world, self._policy, self._uniform = world, policy, isinstance(policy, Uniform)
-        self._process = Process(world.dynamics, gamma, world.heading_policy(policy))
+        self._process = Process(world.dynamics, gamma, world.heading_policy(policy), bonus)
         self._solutions: dict[int, Solution] = {}
         self._marked: list[States] = []
         probes = [states for states in probe_states(world, policy) if len(states)]

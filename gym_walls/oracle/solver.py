@@ -8,7 +8,7 @@ value) over the moves that are not,
 Weighting the projection by 1 − γ b makes the solution conserve reward, up to quadrature error.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,6 +38,11 @@ class Process(NamedTuple):
     dynamics: Dynamics
     gamma: float
     policy: Policy
+    bonus: Callable[[States], Floats] | None = None  # paid at each state on acting, as entropy is
+
+    def expected_reward(self, states: States, moves: Moves) -> Floats:
+        """(n,) all that a step from (n, 2) states pays, but for the zones' reward when blocked."""
+        return moves.moving_reward + (0.0 if self.bonus is None else self.bonus(states))
 
 
 @dataclass(frozen=True)
@@ -57,28 +62,31 @@ class Backup:
     """One exact step from (n, 2) live states, over k solutions."""
 
     def __init__(self, process: Process, solutions: Sequence[Solution], states: States) -> None:
-        dynamics, gamma, policy = process
+        dynamics, gamma, policy, _ = process
         self.moves = moves = Moves.of(dynamics, policy, states)
         self._solutions, self._here = solutions, Moves.certain(states, dynamics.payoff(states)[0])
         leaving = 1 - gamma * moves.blocked
         # (n,) the discount on a move, which allows for the blocked steps before it
         self.discounts: Floats = gamma / leaving
         self.likeliest: Floats = self.discounts * moves.likeliest  # (n,)
-        paid = (moves.blocked * self._here.rewards + moves.moving_reward) / leaving
+        paid = (
+            moves.blocked * self._here.rewards + process.expected_reward(states, moves)
+        ) / leaving
         later = np.reshape([solution.expected(moves) for solution in solutions], (-1, len(states)))
         self.values: Floats = paid + self.discounts * later  # (k, n)
 
     @property
     def residuals(self) -> Floats:
         """(k, n) the Bellman residuals: ``values`` less each solution's own."""
-        return self.values - np.array([s.expected(self._here) for s in self._solutions])
+        own: Floats = np.array([solution.expected(self._here) for solution in self._solutions])
+        return self.values - own
 
 
 def solve(
     process: Process, fineness: float, least_rule: int = 0, marked: Sequence[States] = ()
 ) -> Solution:
     """Solve on :func:`detailed_mesh`'s mesh, with at least that quadrature rule."""
-    dynamics, gamma, policy = process
+    dynamics, gamma, policy, _ = process
     mesh, rules = detailed_mesh(dynamics, fineness, marked)
     points, masses, pieces = mesh.quadrature(np.maximum(rules, least_rule))
     unknowns = TERMS * len(mesh.frames)
@@ -93,7 +101,9 @@ def solve(
             leaving = 1 - gamma * moves.blocked
             project = projection(mesh, states, pieces[chunk], masses[chunk], leaving)
             rows.append(project @ expectation(mesh, moves))
-            fits.append(project @ np.column_stack([moves.blocked, moves.moving_reward]))
+            fits.append(
+                project @ np.column_stack([moves.blocked, process.expected_reward(states, moves)])
+            )
         return sparse.vstack(rows, format="csr"), np.concatenate(fits)
 
     work = [chunks[first : first + BAND] for first in range(0, len(chunks), BAND)]

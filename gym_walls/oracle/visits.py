@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -72,7 +72,7 @@ def visit_sample(
     cells = np.unique((states // side) @ [2.0**26, 1], return_inverse=True)[1]
     values = value(states)
     deviations = (values - np.average(values, weights=weights)) ** 2
-    preferences = [1, np.bincount(cells, weights)[cells] ** -0.75, deviations + 1e-300]
+    preferences: list[Any] = [1, np.bincount(cells, weights)[cells] ** -0.75, deviations + 1e-300]
     proposal = sum(weights * p / np.sum(weights * p) for p in preferences) / 3
     picks = np.searchsorted(np.cumsum(proposal), (np.arange(count) + 0.5) / count)
     ratios = (weights / proposal)[picks]

@@ -25,7 +25,13 @@ class Rooms:
     def evaluation_states(self):
         return np.array([(x, 0) for x in range(4)], dtype=np.float32)
 
-    def collect(self, *, episodes, episode_length, seed, behavior=None):
+    def evaluation_weights(self):
+        return np.full(4, 0.25)
+
+    def observe(self, positions):
+        return positions
+
+    def collect_positions(self, *, episodes, episode_length, seed, behavior=None):
         rooms = 2 * (np.arange(episodes)[:, None] % 2)
         xs = rooms + np.random.default_rng(seed).integers(2, size=(episodes, episode_length + 1))
         timesteps = np.tile(np.arange(episode_length), episodes)
@@ -65,7 +71,7 @@ def test_the_parts_match_the_matrix_formulas(lam):
 
 def test_with_a_table_all_of_the_error_is_noise_and_it_shrinks_with_data():
     def parts(length):
-        datasets = [Rooms().collect(episodes=2, episode_length=length, seed=s) for s in range(20)]
+        datasets = [Rooms().collect_positions(episodes=2, episode_length=length, seed=s) for s in range(20)]
         return decompose(Rooms(), lookup(np.eye(4)), datasets, episodes=2, episode_length=50)
 
     small, large = parts(100), parts(10_000)

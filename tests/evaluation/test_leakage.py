@@ -7,6 +7,7 @@ import shapely
 from scipy.ndimage import gaussian_filter
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import spsolve
+from scipy.spatial.distance import cdist
 from shapely import affinity
 
 from gym_walls.evaluation.score import Scorer
@@ -76,11 +77,28 @@ def test_the_truth_does_not_leak(case):
     assert set(score.leakage_profile) == {0}
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1, 3), (0.5, 0), (2, -1), (0, 1)])
-def test_a_shifted_or_rescaled_truth_does_not_leak(case, scale, shift):
+@pytest.mark.parametrize("shift", [3, -1])
+def test_a_shifted_truth_does_not_leak(case, shift):
     values = case.scorer.values
-    score = case.scorer.score_values(scale * values + shift * values.std())
+    score = case.scorer.score_values(values + shift * values.std())
     assert np.abs([score.leakage, *score.leakage_profile]).max() < 1e-9
+
+
+def test_an_estimate_that_is_right_on_the_low_side_does_not_leak(case):
+    values, high = case.scorer.values, case.side < 0
+    points = case.scorer.states[high] / np.ptp(case.scorer.states[:, 0])
+    closeness = np.exp(-cdist(points, points[::20], "sqeuclidean") / 0.03)
+    spoiled = {
+        "smoothed": closeness @ values[high][::20] / closeness.sum(axis=1),
+        "clipped": np.minimum(values[high], np.median(values[high])),
+        "flat": values[high].mean(),
+        "shrunk": values[high] / 2,
+        "raised": values[high] + values.std(),
+    }
+    for name, on_high_side in spoiled.items():
+        estimate = values.copy()
+        estimate[high] = on_high_side
+        assert abs(case.scorer.score_values(estimate).leakage) < 0.01, name
 
 
 def test_noise_leaks_far_less_than_a_smaller_error_at_the_wall(case):
@@ -99,20 +117,18 @@ def test_smooth_noise_cancels_on_average(case):
     assert abs(np.mean([case.leakage(size * wave) for wave in waves])) < 0.01
 
 
-@pytest.mark.parametrize("sides", [(1, -1), (1,), (-1,)], ids=["both", "low", "high"])
+@pytest.mark.parametrize("sides", [(1, -1), (1,)], ids=["both", "low"])
 @pytest.mark.parametrize("shape", [lambda x: np.exp(-x), lambda x: np.clip(1 - x, 0, 1)])
 def test_leakage_grows_with_reach_for_one_error_at_the_wall(case, sides, shape):
     at_wall = case.scorer.values.std() * case.side * np.isin(case.side, sides)
-    # An error that fills its whole room can no longer be told from a rescaling.
-    reaches = [reach for reach in REACHES if reach < 0.85 * case.depth[at_wall != 0].max()]
-    figures = [case.leakage(at_wall * shape(case.depth / reach)) for reach in reaches]
+    figures = [case.leakage(at_wall * shape(case.depth / reach)) for reach in REACHES]
     assert (np.diff([0, *figures]) > 0).all()
     assert figures[-1] > 3 * figures[0]
 
 
-def test_a_shift_and_a_rescaling_do_not_hide_a_leak(case):
-    leak = case.side * np.exp(-case.depth)
-    assert case.leakage(leak + 4 - 0.3 * case.scorer.values) == pytest.approx(case.leakage(leak))
+def test_an_upward_shift_does_not_hide_a_leak(case):
+    leak = case.scorer.values.std() * (case.side > 0) * np.exp(-case.depth)
+    assert case.leakage(leak + case.scorer.values.std()) == pytest.approx(case.leakage(leak))
 
 
 @pytest.mark.parametrize("name", ["s-shape", "two-room", "u-shape", "slanted and thin"])
@@ -126,7 +142,9 @@ def test_a_truth_blurred_across_walls_leaks_more_the_wider_the_blur(case_named, 
         gaussian_filter(sums, width)[cells] / gaussian_filter(counts, width)[cells]
         for width in (1.5, 3, 6)
     ]
-    assert (np.diff([0, *(case.leakage(blur - case.scorer.values) for blur in blurs)]) > 0).all()
+    figures = [case.leakage(blur - case.scorer.values) for blur in blurs]
+    assert (np.diff([0.02, *figures]) > 0).all()
+    assert figures[-1] > 0.12
 
 
 def test_the_figure_and_its_profile_match_a_closed_form(scorer_of):
@@ -170,8 +188,9 @@ def test_a_hole_in_the_arena_is_a_wall(scorer_of):
     ],
     ids=["no wall", "no reward", "mirrored rooms", "wall along the axis", "one room unvisited"],
 )
+@pytest.mark.filterwarnings("ignore:.*every true value is 0")
 def test_leakage_is_undefined_with_no_jump_in_value(task_named, true_scorer, layout):
-    score = true_scorer(task_named(layout)).score(lambda states: states[:, 1])
+    score = true_scorer(task_named(layout)).score(lambda states: states[:, 1] / 300)
     assert np.isnan(score.leakage)
     assert score.leakage_profile == score.leakage_depth == ()
     assert np.isfinite([score.msve, score.dirichlet, *score.wall_msve]).all()

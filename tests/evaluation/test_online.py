@@ -55,7 +55,7 @@ def test_each_state_is_scored_before_it_is_learned_from(task):
 
 
 def test_transitions_are_the_datasets_rows(task):
-    settings = {"episodes": 20, "episode_length": 30, "behavior": Drift(0, 0.5)}
+    settings = {"episodes": 14, "episode_length": 20, "behavior": Drift(0, 0.5)}
     learner, data = Recorder(), task.collect(**settings)
     task.score_online(learner, **settings)
     assert data.terminated.any() and data.truncated.any() and not data.on_policy
@@ -106,7 +106,7 @@ def test_a_learner_that_edits_its_inputs_spoils_nothing(task):
         (Fixed(lambda states: states), {}, ValueError, "shape"),
         (Fixed(lambda states: None), {}, ValueError, "got None"),
         (Fixed(lambda states: [np.nan]), {}, Diverged, "after 0 updates"),
-        (Fixed(lambda states: [1e200]), {}, Diverged, "overflow"),
+        (Fixed(lambda states: [1e200]), {}, Diverged, "far outside"),
         (Recorder(), {"warmup": 4}, ValueError, "leaves none"),
         (Recorder(), {"every": 0}, ValueError, "every must"),
         (Recorder(), {"steps": 5}, TypeError, "steps"),

@@ -37,12 +37,15 @@ def test_a_shift_has_closed_forms(scorer):
             "dirichlet": 0,
             "mixed_loss": 0.9,
             "leakage": 0,
+            "sampling_error": 0,
+            "least_msve": 0,
         },
         rel=2e-3,
         abs=1e-9,
     )
 
 
+@pytest.mark.filterwarnings("ignore:every true value is 0")
 def test_the_dirichlet_norm_of_a_slope_counts_only_moves_that_happen(scorer_of):
     scorer = scorer_of(Layout(ARENA), lambda states: np.zeros(len(states)), count=16_384)
     score = scorer.score(lambda states: states[:, 0])
@@ -64,6 +67,7 @@ def test_an_error_that_changes_only_across_a_wall_has_no_dirichlet_norm(scorer):
     assert (score.msve, score.dirichlet) == pytest.approx((8, 0), abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:every true value is 0")
 def test_the_error_is_zero_after_termination(scorer_of):
     layout = Layout(ARENA, zones=[Zone((200, 150), 50, 1, terminal=True)])
 
@@ -120,7 +124,7 @@ def test_a_wrong_shape_is_an_error_and_not_divergence(scorer, predict):
         assert not isinstance(raised.value, Diverged)
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e200])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e200, -1e30])
 def test_one_wild_prediction_is_divergence(scorer, bad):
     def predict(states):
         return np.where(np.arange(len(states)) == 7, bad, 0.0)
@@ -135,7 +139,7 @@ def test_one_wild_prediction_is_divergence(scorer, bad):
 def test_the_last_checkpoint_is_scored(scorer):
     checkpoints = ((n, lambda states, n=n: truth(states) + n) for n in (5, 4, 2))
     assert scorer.score(checkpoints).msve == pytest.approx(4)
-    with pytest.raises(ValueError, match="pairs"):
+    with pytest.raises(ValueError, match="pair"):
         scorer.score(checkpoints)
     with pytest.raises(TypeError, match="expected a function"):
         scorer.score(scorer.values)

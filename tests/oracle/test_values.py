@@ -1,19 +1,22 @@
 import json
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import shapely
 
-from gym_walls import MAPS, Drift, EpsilonMix, GoalSeeking, Layout, Task, Zone
+from benchmarks.simulator import simulated_values
+from gym_walls import MAPS, Drift, EpsilonMix, GoalSeeking, Layout, Task, Uniform, Zone
 from gym_walls.oracle.visits import spread_over
 from gym_walls.world.dynamics import dynamics_of
 from gym_walls.world.starts import starts_of
 
 HERE = Path(__file__).parent
-# From an independent simulator, with 200,000 rollouts a state.
+# Written by benchmarks.reference_values, from a simulator that shares no code with the package.
 REFERENCES = json.loads((HERE / "rollout_references.json").read_bytes())
 SMALL = Layout(
     shapely.box(0, 0, 140, 100),
@@ -97,7 +100,7 @@ def test_a_slit_narrower_than_a_cell_leaks_what_rollouts_say(width, length):
     [
         Drift(200, 1),
         GoalSeeking((105, 35), 1),
-        GoalSeeking((105, 35), 0.01),
+        GoalSeeking((105, 35), 0.03),
         EpsilonMix(GoalSeeking((105, 35), 0), 0.05),
     ],
     ids=repr,
@@ -118,15 +121,25 @@ def test_a_deterministic_policy_gets_its_exact_return():
     assert task.oracle_error < 0.01
 
 
-def test_the_reported_error_of_rollouts_is_honest():
-    task = Task(SMALL, 0.6, EpsilonMix(GoalSeeking((105, 35), 0), 0.1))
-    states = task.evaluation_states()[::128]
-    values = task.value(states)
-    np.testing.assert_array_equal(task.value(states[5:7]), values[5:7])
-    # The Bellman equation, with its own random numbers at every landing, is a second estimate.
-    second = (task.q_values(states) * task.policy(states)).sum(axis=1)
-    gap = np.sqrt(np.mean((second - values) ** 2))
-    assert gap / 2.5 < task.oracle_error < gap * 2.5
+@pytest.mark.parametrize(
+    "policy", [Drift(200, 3), GoalSeeking((105, 35), 0), Uniform()], ids=lambda p: type(p).__name__
+)
+def test_values_and_action_values_under_noise_agree_with_noisy_rollouts(policy):
+    task = Task(SMALL, 0.8, policy, heading_noise=25, reward_noise=5)
+    states = np.array([(30, 80), (90, 20), (107, 38), (125, 50)])
+    assert_agrees_with_rollouts(task, states, 4000)
+
+    # One action in the env, which draws its own noise, and the true value from there on.
+    noise = {"heading_noise": 25, "reward_noise": 5}
+    envs = gymnasium.make_vec("Walls-v0", 20_000, layout=SMALL, **noise)
+    envs.reset(seed=0, options={"start": states[3]})
+    landings, rewards, *_ = envs.step(np.full(20_000, 190))
+    returns = rewards + 0.8 * task.value(landings)
+    assert task.q_values(states[3:])[0, 190] == pytest.approx(
+        returns.mean(), abs=4 * returns.std() / np.sqrt(20_000)
+    )
+    if not isinstance(policy, Uniform):
+        assert abs(Task(SMALL, 0.8, policy).q_values(states[3:])[0, 190] - returns.mean()) > 2
 
 
 def test_action_values_average_to_the_value(solved):
@@ -159,17 +172,22 @@ def test_past_its_limits_a_task_refuses_at_once():
     with pytest.raises(ValueError, match="gamma must be between"):
         Task("s-shape", gamma=1)
     with pytest.raises(ValueError, match="past the oracle's limit"):
-        Task(Layout(shapely.box(0, 0, 900, 900), step_length=1)).value([[5, 5]])
-    dust = [Zone((10 + 12 * (i % 30), 10 + 12 * (i // 30)), 0.05, 1) for i in range(900)]
-    with pytest.raises(ValueError, match="mesh pieces"):
-        Task(Layout(shapely.box(0, 0, 400, 400), zones=dust)).value([[5, 5]])
+        Task(Layout(shapely.box(0, 0, 900, 900), zones=SMALL.zones, step_length=1)).value([[5, 5]])
+    with pytest.raises(
+        ValueError, match=r"zones\[1\] has a radius of 0.1, under the oracle's limit"
+    ):
+        Task(replace(SMALL, zones=[*SMALL.zones, Zone((20, 20), 0.1, 1)])).value([[5, 5]])
 
 
-def test_a_tiny_zone_is_solved_on_the_mesh_with_the_right_total():
-    layout = Layout(shapely.box(0, 0, 200, 150), zones=[Zone((50, 50), 0.1, 3e4)])
-    task = Task(layout)
-    mean = task.value(spread_over(layout, layout.arena, 262_144)).mean()
-    assert mean == pytest.approx(3e4 * np.pi * 0.1**2 / layout.arena.area / 0.01, rel=0.03)
+def test_the_smallest_zone_is_right_beside_it_and_in_total():
+    layout = Layout(shapely.box(0, 0, 100, 80), zones=[Zone((50, 40), 0.4, 3e3)])
+    task = Task(layout, 0.9)
+    values = task.value(spread_over(layout, layout.arena, 65_536))
+    assert values.mean() == pytest.approx(3e3 * np.pi * 0.4**2 / layout.arena.area / 0.1, rel=0.02)
+    states = [(50.1, 40), (70, 40.2), (50, 59.7), (20, 20)]
+    expected, errors = simulated_values(layout, 0.9, np.ones((1, 1, 360)), states, 100_000)
+    np.testing.assert_array_less(np.abs(task.value(states) - expected), 4 * errors)
+    assert task.oracle_error < 2e-3 * np.ptp(values)
 
 
 def test_threads_and_forked_workers_get_the_same_values():
