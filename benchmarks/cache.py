@@ -48,8 +48,8 @@ class Cache:
 
         typer.echo(f"Study: {name}", err=True)
         stamp.unlink(missing_ok=True)
-        options = {"out": folder, "resume": True, "report": False, "workers": workers}
-        run = partial(benchmark, evaluators, dict(tasks), **options, **settings)
+        settings |= {"out": folder, "resume": True, "report": False, "workers": workers}
+        run = partial(benchmark, evaluators, dict(tasks), **settings)
         try:
             table = run()
         except ValueError as error:

@@ -51,8 +51,8 @@ def simulate(errors: Errors, seeds: int, trials: int) -> dict[str, float]:
 
     def better(a: Floats, b: Floats) -> tuple[float, float]:
         """How often each of the two is called better."""
-        mean, *test = sign_flip_test(log_ratios(a, b))
-        told = told_apart(*test)
+        mean, low, high, p_value = sign_flip_test(log_ratios(a, b))
+        told = told_apart(low, high, p_value)
         return float(np.mean(told & (mean < 0))), float(np.mean(told & (mean > 0)))
 
     _, low, high = bootstrap_band(first, nonnegative=True)

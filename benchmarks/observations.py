@@ -48,7 +48,7 @@ CONDITIONS = (
 def run(scale: Scale) -> dict[Condition, pd.DataFrame]:
     """Each condition's rows of the results table."""
     conditions = [c for c in CONDITIONS if not scale.quick or c.map == CONDITIONS[0].map]
-    runs = {}
+    runs: dict[Condition, pd.DataFrame] = {}
     for length in (FULL, PIXEL_LENGTH):
         group = [condition for condition in conditions if condition.length == length]
         tasks = {str(c): Task(c.map, observation=c.observation) for c in group}

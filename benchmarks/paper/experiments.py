@@ -31,7 +31,7 @@ SCALINGS = ("standard", "unit")
 VARIED_METHODS = ("mc", *FIGURE_11)
 
 
-def variant(thickness: float, scaling: str) -> str:
+def variant(thickness: int, scaling: str) -> str:
     """The label of the two-room map's runs with this wall and this scaling of the inputs."""
     published = {(0, "standard"): "two-room-thin", (WALL_THICKNESS, "standard"): "two-room"}
     return published.get((thickness, scaling), f"two-room/{thickness:g}/{scaling}")
@@ -74,6 +74,6 @@ def _vary_the_wall(scale: Scale, scaling: str) -> Study:
 
 
 @cache
-def _two_room(thickness: float) -> Task:
+def _two_room(thickness: int) -> Task:
     name = variant(thickness, "standard")
     return task_named(name) if name in ALL_MAPS else Task(paper_layout("two-room", thickness))

@@ -38,9 +38,13 @@ class Results:
         self.lengths: list[int] = sorted(set(table.episode_length))
         self.seeds: list[int] = sorted(set(table.seed))
         self.episodes = int(table.episodes.iloc[0])
-        self.updates: int = main.settings["evaluators"]["td"]["hyperparameters"]["updates"]
         self.versions = main.versions
         self.runs = len(table)
+
+    @property
+    def updates(self) -> int:
+        """In one stage of training: the long run has a checkpoint at each multiple of it."""
+        return min(self.curves("td-long", "s-shape"))
 
     def score(self, label: str, name: str, column: str = "msve", **where: Any) -> Floats:
         """(seeds,) one column for a method on a map; ``where`` may set the length or gamma."""

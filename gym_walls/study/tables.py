@@ -163,8 +163,12 @@ def columns_for(quantity: Quantity, ranking: pd.DataFrame) -> list[Metric]:
 
 
 def task_scores(quantity: Quantity, methods: pd.DataFrame) -> list[tuple[Metric, str]]:
-    """The diagnostics that one setting's rows of ``summary`` share, each with its value."""
-    shared = (metric for metric in _measured(quantity, methods) if metric.of_task)
+    """The diagnostics that one setting's rows of ``summary`` share, with their values, unless 0."""
+    shared = (
+        metric
+        for metric in _measured(quantity, methods)
+        if metric.of_task and methods[metric.name].any()
+    )
     return [(metric, number(methods[metric.name].max(), metric.decimals)) for metric in shared]
 
 

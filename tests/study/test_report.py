@@ -88,9 +88,10 @@ def test_curves_show_the_stored_numbers_and_keep_a_diverged_run(study):
 
 
 @pytest.mark.filterwarnings("error")
-def test_one_seed_of_a_perfect_and_a_wild_method_still_reports(task, tmp_path):
+def test_one_seed_of_a_perfect_a_poor_and_a_wild_method_still_reports(task, tmp_path):
     evaluators = {
         "perfect": lambda data, seed: task.value,
+        "poor": lambda data, seed: lambda states: 0 * states[:, 0],
         "wild": lambda data, seed: lambda states: 1e30 * states[:, 0].astype(float),
     }
     page = write_report(run_study(evaluators, task, tmp_path, seeds=1).folder)

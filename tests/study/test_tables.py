@@ -132,7 +132,7 @@ def test_headlines_give_tds_error_over_mcs_where_both_ran():
 @pytest.mark.parametrize("render", [in_terminal, markdown_table, latex_table])
 def test_every_format_shows_assumptions_worlds_and_earlier_definitions(render):
     model = runs("model", [1, 2]).assign(assumes_world=True, least_msve=0.75, leakage=0.25)
-    table = pd.concat([model, runs("older", [3, 4], task="u-shape")])
+    table = pd.concat([model, runs("older", [3, 4], task="u-shape").assign(least_msve=0)])
     assert "defined differently" not in render(table)
     table.attrs = {"revisions": {"leakage": 1}, "worlds": {"s-shape": {"observation": "rays"}}}
     text = " ".join(render(table).split())

@@ -7,6 +7,7 @@ from PIL import Image
 from scipy.stats import gmean
 
 from benchmarks.paper import __main__ as command
+from benchmarks.paper.experiments import VARIED_METHODS, variant
 from benchmarks.paper.results import Results
 
 
@@ -52,11 +53,13 @@ def test_the_long_run_passes_through_plain_td(inputs):
     np.testing.assert_allclose(first, results.score("td", "u-shape"), rtol=1e-5)
 
 
-def test_the_variants_differ_in_the_wall_and_in_the_scaling_of_every_stage(inputs):
+def test_the_variants_differ_in_the_wall_and_in_the_scaling(inputs):
     unit = inputs[0][3]
     assert [task.layout.walls[0].area / 400 for task in unit.tasks.values()] == [0, 1, 4, 16]
-    settings = unit.settings["evaluators"]["td-successor"]["hyperparameters"]
-    assert settings["scaling"] == settings["embedding.scaling"] == "unit"
+    results = Results(*inputs)
+    for label in VARIED_METHODS:
+        standard, scaled = (results.score(label, variant(1, s)) for s in ("standard", "unit"))
+        assert (standard != scaled).all()
 
 
 @pytest.mark.parametrize("name", ["two-room", "two-room-thin"])
