@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 from shapely.geometry.base import BaseGeometry
@@ -28,6 +29,7 @@ GROUPS = 16  # independent parts of a sample, whose spread gives its sampling er
 FIRST_EPISODES, LAST_EPISODES, FIRST_STAGE, UNIFORM_FACTOR = 16_384, 1_024, 16, 8
 KEPT_IN_A_STAGE = 40_000  # visits
 NEGLIGIBLE_DISCOUNT = 1e-4
+CELLS, BLUR_IN_CELLS = 1_024, 1.5  # of the grid on which visits are counted
 SPREAD_PROBES, VISITED_PROBES, PROBE_EPISODES, PROBE_STEPS = 1_536, 512, 64, 64
 
 
@@ -60,7 +62,7 @@ def visit_sample(
     """``count`` states that stand for the visits in one episode, or for those discounted by gamma.
 
     An error can lie where visits are rare. So a third of the states follow the visits, a third are
-    spread more evenly, and a third go where the rough ``value`` is far from its mean.
+    spread more evenly, and a third go in and near the places where ``value`` is extreme.
     """
     parts = zip(*_visits(world, policy, gamma), strict=True)
     pool = Sample(*map(np.concatenate, parts))
@@ -68,11 +70,16 @@ def visit_sample(
     order = KDTree(pool.states, leafsize=8, balanced_tree=False).indices
     states, weights, groups = pool.states[order], pool.weights[order], pool.groups[order]
 
-    side = math.sqrt(world.layout.free_space.area / 1_024)
-    cells = np.unique((states // side) @ [2.0**26, 1], return_inverse=True)[1]
+    side = math.sqrt(world.layout.arena.envelope.area / CELLS)
+    cells = tuple(((states - states.min(axis=0)) // side).astype(int).T)
     values = value(states)
     deviations = (values - np.average(values, weights=weights)) ** 2
-    preferences: list[Any] = [1, np.bincount(cells, weights)[cells] ** -0.75, deviations + 1e-300]
+    masses, largest = np.zeros((2, cells[0].max() + 1, cells[1].max() + 1))
+    np.add.at(masses, cells, weights)
+    np.maximum.at(largest, cells, deviations)
+    # The blur ignores walls, as an estimate that leaks does.
+    nearby = gaussian_filter(largest, BLUR_IN_CELLS)[cells]
+    preferences: list[Any] = [1, masses[cells] ** -0.75, deviations + nearby + 1e-300]
     proposal = sum(weights * p / np.sum(weights * p) for p in preferences) / 3
     picks = np.searchsorted(np.cumsum(proposal), (np.arange(count) + 0.5) / count)
     ratios = (weights / proposal)[picks]

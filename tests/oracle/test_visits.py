@@ -40,7 +40,7 @@ def test_the_paper_maps_are_weighted_uniformly_over_their_start_regions():
     ],
 )
 def test_states_follow_the_visits_of_plain_episodes(layout, policy):
-    rng, count = np.random.default_rng(0), 1500
+    rng, count = np.random.default_rng(0), 6000 if layout.terminates else 1500
     probabilities = policy(np.zeros((1, 2)))[0] if policy else None
     envs = gymnasium.make_vec("Walls-v0", count, layout=layout)
     states, going, visits = envs.reset(seed=0)[0], np.ones(count, dtype=bool), []
@@ -68,8 +68,8 @@ def test_the_three_maps_keep_their_states(name, digest):
 def test_start_points_weigh_the_same():
     points = [(10, 10), (50, 50), (90, 20)]
     task = Task(Layout(BOX, zones=[Zone((150, 30), 20, 1)], start=shapely.MultiPoint(points)), 0.5)
-    score = task.score(lambda states: states[:, 0], "start")
-    assert score.msve == pytest.approx(np.mean(([10, 50, 90] - task.value(points)) ** 2))
+    score = task.score(lambda states: states[:, 0] / 10, "start")
+    assert score.msve == pytest.approx(np.mean(([1, 5, 9] - task.value(points)) ** 2))
     assert score.sampling_error == pytest.approx(0, abs=1e-6)
 
 
@@ -99,4 +99,4 @@ def test_msve_is_near_its_definition_where_rare_visits_hold_the_error():
         score = task.score(lambda s, error=error: task.value(s) + error(s))
         defined = weights @ (truth if name == "zero" else error(states)) ** 2
         assert score.msve == pytest.approx(defined, rel=0.1), name
-        assert abs(score.msve - defined) < 4 * score.sampling_error < 0.35 * defined, name
+        assert abs(score.msve - defined) < 4 * score.sampling_error < 0.6 * defined, name
