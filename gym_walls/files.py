@@ -1,8 +1,10 @@
 """Writing a file all at once, and reading one of bounded size."""
 
+import errno
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +34,25 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: FilePath) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode())
+
+
+def has_locks(path: FilePath) -> bool:
+    """Whether the mount that holds this file can lock it. Some NFS and Lustre mounts cannot."""
+    if sys.platform == "win32":
+        return True
+    import fcntl
+
+    try:
+        with Path(path).open("rb") as stream:
+            fcntl.lockf(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+    return True
 
 
 def read_at_most(path: FilePath, limit: int) -> bytes:

@@ -1,8 +1,10 @@
 """The ``gym-walls`` command. Each subcommand imports what it needs, so that help is instant."""
 
+import io
 import json
 import math
 import os
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -14,8 +16,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from .arguments import (
+    WEIGHTINGS,
+    Behavior,
+    Gamma,
+    Seed,
+    Target,
+    TaskName,
+    Weighting,
+    load,
+    load_task,
+    option,
+    with_world_options,
+)
+
 if TYPE_CHECKING:
-    from ..evaluation.task import Task
     from ..study.results import Study
 
 RUNS_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -31,51 +46,49 @@ app = typer.Typer(
 )
 
 
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help)
-
-
-TaskName = Annotated[str, Argument(metavar="TASK", help="A map's name or a layout file.")]
-Gamma = Annotated[float, _option("X", "The discount.")]
-Target = Annotated[str, _option("POLICY", "The policy to evaluate: uniform or file.py:name.")]
-Behavior = Annotated[str | None, _option("POLICY", "Gather the data under this policy instead.")]
-Weighting = Annotated[str | None, _option("POLICY", "Weight errors by this policy's visits.")]
-Seed = Annotated[int, _option("N", "The dataset's seed.")]
+@app.callback()
+def _write_utf8() -> None:
+    # Redirected output on Windows is cp1252, which has no Greek letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 @app.command()
+@with_world_options
 def run(
     evaluator: Annotated[
         list[str] | None,
-        _option("NAME", "A name, file.py:name or module:name. Repeatable. [default: baselines]"),
+        option("NAME", "A name, file.py:name or module:name. Repeatable. [default: baselines]"),
     ] = None,
     task: Annotated[
         list[str] | None,
-        _option("TASK", "A map, a layout file or 'suite'. Repeatable. [default: the three maps]"),
+        option("TASK", "A map, a layout file or 'suite'. Repeatable. [default: the three maps]"),
     ] = None,
-    seeds: Annotated[str, _option("N", "A count, a range (10-19) or a list (3,5).")] = "6",
-    episodes: Annotated[list[int] | None, _option("N", "Repeatable. [default: 100]")] = None,
-    episode_length: Annotated[list[int] | None, _option("N", "Repeatable. [default: 2000]")] = None,
-    gamma: Annotated[list[float] | None, _option("X", "Repeatable. [default: 0.99]")] = None,
+    seeds: Annotated[str, option("N", "A count, a range (10-19) or a list (3,5).")] = "10",
+    episodes: Annotated[list[int] | None, option("N", "Repeatable. [default: 100]")] = None,
+    episode_length: Annotated[list[int] | None, option("N", "Repeatable. [default: 2000]")] = None,
+    gamma: Annotated[list[float] | None, option("X", "Repeatable. [default: 0.99]")] = None,
     policy: Target = "uniform",
     behavior: Behavior = None,
     weighting: Weighting = None,
     fixed: Annotated[
-        list[str] | None, _option("[EVALUATOR:]NAME=VALUE", "Set a hyper-parameter.", "--set")
+        list[str] | None, option("[EVALUATOR:]NAME=VALUE", "Set a hyper-parameter.", "--set")
     ] = None,
     swept: Annotated[
-        list[str] | None, _option("[EVALUATOR:]NAME=A,B", "Try each of these values.", "--sweep")
+        list[str] | None, option("[EVALUATOR:]NAME=A,B", "Try each of these values.", "--sweep")
     ] = None,
     tuning_seeds: Annotated[
-        str | None, _option("N", "Choose each sweep's best setting on these, from 1000 up.")
+        str | None, option("N", "Choose each sweep's best setting on these, from 1000 up.")
     ] = None,
-    out: Annotated[Path | None, _option("DIR", "[default: a new folder in results/]")] = None,
+    out: Annotated[Path | None, option("DIR", "[default: a new folder in results/]")] = None,
     resume: Annotated[bool, Option("--resume", help="Finish the same study in --out.")] = False,
     report: Annotated[bool, Option(help="Write report.html and the figures.")] = True,
-    workers: Annotated[int | None, _option("N", "Processes. [default: one for each core]")] = None,
-    cluster: Annotated[str | None, _option("ADDRESS", "Run on this Dask scheduler.")] = None,
-    stack_size: Annotated[int, _option("N", "The most runs trained as one network.")] = 20,
-    device: Annotated[str | None, _option("NAME", "Where networks train, such as cuda.")] = None,
+    workers: Annotated[int | None, option("N", "Processes. [default: one for each core]")] = None,
+    cluster: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
+    timeout: Annotated[float | None, option("SECONDS", "Fail a run that takes longer.")] = None,
+    stack_size: Annotated[int, option("N", "The most runs trained as one network.")] = 20,
+    device: Annotated[str | None, option("NAME", "Where networks train, such as cuda.")] = None,
+    **world: Any,
 ) -> None:
     """Score evaluators, print their ranking and save a report."""
     folder = out if out or resume else _new_folder()
@@ -88,8 +101,7 @@ def run(
 
         assignments = options.parse_assignments(fixed or [], swept or [])
         names = [n for given in task or MAPS for n in (SUITE if given == "suite" else [given])]
-        target = _policy(policy)
-        tasks = [_task(name, discount, target) for name in names for discount in gamma or [0.99]]
+        tasks = [load_task(name, g, policy, world) for name in names for g in gamma or [0.99]]
         loaded = {source: discovery.load_evaluator(source) for source in evaluator or []}
         skipped = []
         if not loaded:
@@ -104,14 +116,15 @@ def run(
             seeds=options.parse_seeds(seeds),
             episodes=episodes or 100,
             episode_length=episode_length or 2000,
-            behavior=_policy(behavior),
-            weighting=weighting if weighting == "behavior" else _policy(weighting),
+            behavior=load(behavior),
+            weighting=load(weighting, (*WEIGHTINGS, "behavior")),
             tuning_seeds=None if tuning_seeds is None else options.parse_seeds(tuning_seeds),
             out=folder,
             resume=resume,
             report=report,
             workers=workers,
             cluster=cluster,
+            timeout=timeout,
             stack_size=stack_size,
             device=device,
         )
@@ -140,21 +153,23 @@ def list_names(
 
 
 @app.command()
+@with_world_options
 def show(
     task: TaskName,
-    out: Annotated[Path | None, _option("FILE", "PNG, PDF or SVG. [default: in results/]")] = None,
+    out: Annotated[Path | None, option("FILE", "PNG, PDF or SVG. [default: in results/]")] = None,
     gamma: Gamma = 0.99,
     policy: Target = "uniform",
     seed: Seed = 0,
+    **world: Any,
 ) -> None:
     """Draw a map with trajectories and its true values."""
     with _plain_errors():
         from ..files import replacing
         from ..plotting.maps import task_figure
 
-        problem = _task(task, gamma, _policy(policy))
+        problem = load_task(task, gamma, policy, world)
         path = out or RESULTS / f"{problem.name}.png"
-        figure = task_figure(problem, problem.collect(seed=seed))
+        figure = task_figure(problem, problem.collect_positions(seed=seed))
         with replacing(path) as stream:
             figure.savefig(stream, format=path.suffix[1:] or "png")
     typer.echo(f"Saved {path}")
@@ -177,16 +192,18 @@ def rebuild_report(
 
 
 @app.command()
+@with_world_options
 def collect(
     task: TaskName,
-    out: Annotated[Path | None, _option("FILE", "An .npz or .csv file.")] = None,
-    minari: Annotated[str | None, _option("ID", "A Minari id, such as walls/s-shape-v0.")] = None,
-    episodes: Annotated[int, _option("N", "Episodes to gather.")] = 100,
-    episode_length: Annotated[int, _option("N", "Steps in each.")] = 2000,
+    out: Annotated[Path | None, option("FILE", "An .npz or .csv file.")] = None,
+    minari: Annotated[str | None, option("ID", "A Minari id, such as walls/s-shape-v0.")] = None,
+    episodes: Annotated[int, option("N", "Episodes to gather.")] = 100,
+    episode_length: Annotated[int, option("N", "Steps in each.")] = 2000,
     seed: Seed = 0,
     gamma: Gamma = 0.99,
     policy: Target = "uniform",
     behavior: Behavior = None,
+    **world: Any,
 ) -> None:
     """Write the dataset that evaluators see, as .npz, CSV or Minari."""
     with _plain_errors():
@@ -196,33 +213,40 @@ def collect(
         writers = {".npz": Dataset.save, ".csv": write_csv}
         if out.suffix.lower() not in writers if out else minari is None:
             raise ValueError("give --out FILE.npz, --out FILE.csv or --minari ID")
-        problem = _task(task, gamma, _policy(policy))
-        data = problem.collect(episodes, episode_length, seed, _policy(behavior))
+        problem = load_task(task, gamma, policy, world)
+        if minari is not None:
+            from ..adapters.minari import check_new_id, to_minari
+
+            check_new_id(minari)
+        data = problem.collect(episodes, episode_length, seed, load(behavior))
         if out:
             writers[out.suffix.lower()](data, out)
             _tell(f"Saved {len(data):,} transitions in {out}")
         if minari is not None:
-            from ..adapters.minari import to_minari
-
-            to_minari(data, minari, problem.layout)
+            to_minari(data, minari, problem)
             _tell(f"Saved {len(data):,} transitions as the Minari dataset {minari}")
 
 
 @app.command()
+@with_world_options
 def states(
     task: TaskName,
-    out: Annotated[Path | None, _option("FILE", "[default: standard output]")] = None,
+    out: Annotated[Path | None, option("FILE", "[default: standard output]")] = None,
     gamma: Gamma = 0.99,
     policy: Target = "uniform",
     weighting: Weighting = None,
+    **world: Any,
 ) -> None:
-    """Write the states on which estimates are scored, as a CSV of x,y."""
+    """Write the states on which estimates are scored, as a CSV of x,y and any observations."""
     with _plain_errors(), TemporaryDirectory() as scratch:
         from ..evaluation.prediction_file import write_states
 
-        points = _task(task, gamma, _policy(policy)).evaluation_states(_policy(weighting))
+        problem = load_task(task, gamma, policy, world)
+        points = problem.evaluation_states(load(weighting, WEIGHTINGS))
         path = out or Path(scratch, "states.csv")
-        write_states(points, path)
+        write_states(
+            points, path, None if problem.world.shows_position else problem.observe(points)
+        )
         if out:
             _tell(f"Saved {len(points):,} states in {out}")
         else:
@@ -230,6 +254,7 @@ def states(
 
 
 @app.command()
+@with_world_options
 def score(
     task: TaskName,
     file: Annotated[Path, Argument(metavar="FILE", help="A CSV of x,y,value, in any order.")],
@@ -237,12 +262,13 @@ def score(
     policy: Target = "uniform",
     weighting: Weighting = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with every digit.")] = False,
+    **world: Any,
 ) -> None:
     """Score predictions at the states that `states` wrote."""
     with _plain_errors():
         from ..evaluation.prediction_file import read_predictions
 
-        problem, weights = _task(task, gamma, _policy(policy)), _policy(weighting)
+        problem, weights = load_task(task, gamma, policy, world), load(weighting, WEIGHTINGS)
         predictions = read_predictions(file, problem.evaluation_states(weights))
         scalars = problem.scorer(weights).score_values(predictions).scalars()
     defined = {name: value for name, value in scalars.items() if not math.isnan(value)}
@@ -254,9 +280,11 @@ def score(
 
 @contextmanager
 def _plain_errors(after_interrupt: str = "") -> Iterator[None]:
-    """Report bad input in one line. GYM_WALLS_TRACEBACK=1 shows where it was raised."""
+    """Report bad input, or a warning, in one line. GYM_WALLS_TRACEBACK=1 shows where."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _tell(f"Warning: {message}")
+            yield
     except KeyboardInterrupt:
         _tell(f"Interrupted. {after_interrupt}")
         raise typer.Exit(INTERRUPTED) from None
@@ -265,18 +293,6 @@ def _plain_errors(after_interrupt: str = "") -> Iterator[None]:
             raise
         _tell(f"Error: {' '.join(str(error).splitlines()) or type(error).__name__}")
         raise typer.Exit(BAD_INPUT) from None
-
-
-def _policy(source: str | None) -> Any:
-    from ..runner.methods.discovery import load_object
-
-    return source if source in (None, "uniform") else load_object(str(source))
-
-
-def _task(name: str, gamma: float, policy: Any) -> "Task":
-    from ..evaluation.task import Task
-
-    return Task(name, gamma, None if isinstance(policy, str) else policy)
 
 
 def _new_folder() -> Path:
@@ -288,11 +304,13 @@ def _new_folder() -> Path:
 def _print_study(study: "Study", report: bool) -> None:
     from rich.console import Console
 
-    from ..study.tables import terminal_table
+    from ..study.tables import headlines, terminal_table
 
     console = Console()
     console.width = console.width if console.is_terminal else 120
     console.print(terminal_table(study.table))
+    for sentence in headlines(study.table):
+        typer.echo(sentence)
     saved = {"Runs": "results.csv", "Tuning": "tuning.csv"}
     saved |= {"Maps": "figures", "Report": "report.html"} if report else {}
     paths = {title: study.folder / name for title, name in saved.items()}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..runner.methods.hyperparameters import hyperparameters
-from ..runner.methods.sweeps import Variant, source_name, variants
+from ..runner.methods.sweeps import Method, source_name, variants
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -30,7 +30,7 @@ def parse_assignments(fixed: Sequence[str], swept: Sequence[str]) -> list[Assign
 
 def apply_assignments(
     loaded: dict[str, Any], assignments: list[Assignment], *, strict: bool = True
-) -> list[Variant]:
+) -> list[Method]:
     """The evaluators, by source, with each assignment made wherever it applies.
 
     One that names its evaluator overrides one that does not. With ``strict``, one that applies

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, States
 from ..evaluation.quantities import quantity_named
 from ..evaluation.quantity import Quantity
-from ..files import FilePath
+from ..files import FilePath, has_locks
 from ..world.layouts.layout import Layout
 
 FORMAT_VERSION = 2
@@ -74,20 +75,13 @@ class Study:
             raise FileNotFoundError(f"{folder} holds no study ({DATABASE} is missing or empty)")
         quantity = quantity_named(header["quantity"])
         stored = query(folder, "SELECT record, curve FROM runs ORDER BY run")
-        records = [json.loads(record) for record, _ in stored]
-        table, parameters = _tabulate(records, header)
-        tuning = np.array([record["tuning"] for record in records])
-        points = [
-            (record["run"], *point)
-            for record, (_, curve) in zip(records, stored, strict=True)
-            for point in json.loads(curve)
-            if not record["tuning"]
-        ]
-        types = {"run": int, "updates": int, quantity.error.name: float}
+        records = [json.loads(record) | {"curve": json.loads(curve)} for record, curve in stored]
         rows = query(folder, "SELECT * FROM tasks ORDER BY rowid")
-        tasks = {label: _stored_task(*columns) for label, *columns in rows}
-        worlds = {label: task.world for label, task in tasks.items()}
-        table.attrs = {"revisions": header["revisions"], "worlds": worlds}  # for printed tables
+        tasks = {label: _stored_task(columns) for label, *columns in rows}
+        table, parameters = _tabulate(records, header, tasks)
+        tuning = np.array([record["tuning"] for record in records])
+        points = [(r["run"], *point) for r in records if not r["tuning"] for point in r["curve"]]
+        types = {"run": int, "updates": int, quantity.error.name: float}
         return cls(
             folder=folder,
             format=header["format"],
@@ -126,15 +120,21 @@ class Study:
         return rows[0][0]
 
 
+def connect(path: Path, mode: str, wait: float = 60) -> sqlite3.Connection:
+    """On a mount that has no locks, SQLite makes a folder ``NAME.lock`` to stand in for one."""
+    name = quote(bytes(path), safe="")  # With its slashes, a Windows share would read as a host.
+    locking = "" if has_locks(path.with_name(DATABASE)) else "&vfs=unix-dotfile"
+    return sqlite3.connect(f"file:{name}?mode={mode}{locking}", uri=True, timeout=wait)
+
+
 def query(folder: Path, statement: str, *arguments: object) -> list[Any]:
     """The rows that one SQL statement selects from a folder's database."""
-    path = folder / DATABASE
     try:
         # Not read-only, since the first reader after a kill rolls the unfinished write back.
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=60)) as database:
+        with closing(connect(folder / DATABASE, "rw")) as database:
             return database.execute(statement, arguments).fetchall()
     except sqlite3.DatabaseError as error:
-        raise ValueError(f"cannot read {path}: {error}") from error
+        raise ValueError(f"cannot read {folder / DATABASE}: {error}") from error
 
 
 def read_header(folder: Path) -> dict[str, Any] | None:
@@ -152,15 +152,9 @@ def read_header(folder: Path) -> dict[str, Any] | None:
     return header
 
 
-def _stored_task(
-    layout: str,
-    gamma: float,
-    states: bytes,
-    values: bytes,
-    weights: bytes | None = None,  # Format 1 has none of the columns from here on.
-    shape: str = "[-1]",
-    world: str = "{}",
-) -> StoredTask:
+def _stored_task(columns: list[Any]) -> StoredTask:
+    layout, gamma, states, values, *newer = columns
+    weights, shape, world = newer or (None, "[-1]", "{}")  # Format 1 has none of these.
     points = np.frombuffer(states, "<f4").reshape(-1, 2)
     truth = np.frombuffer(values, "<f8").reshape(json.loads(shape))
     shares = np.frombuffer(weights, "<f8") if weights else np.full(len(points), 1 / len(points))
@@ -168,19 +162,20 @@ def _stored_task(
 
 
 def _tabulate(
-    records: list[dict[str, Any]], header: dict[str, Any]
+    records: list[dict[str, Any]], header: dict[str, Any], tasks: dict[str, StoredTask]
 ) -> tuple[pd.DataFrame, list[str]]:
     metrics = list(header["revisions"])
     taken = {*_METHOD, *_DATA, *metrics, *_OUTCOME}
     columns = {name: f"param_{name}" if name in taken else name for name in header["parameters"]}
     rows = [
-        record
+        {"gamma": tasks[record["task"]].gamma, "quantity": header["quantity"]}
+        | {"assumes_world": record["evaluator"] == "learned-model"}  # Format 1 does not say.
+        | record
         | record["score"]
         | {columns[name]: value for name, value in record["parameters"].items()}
         for record in records
     ]
     table = pd.DataFrame(rows, columns=[*_METHOD, *columns.values(), *_DATA, *metrics, *_OUTCOME])
-    table["quantity"] = header["quantity"]
-    if header["format"] == 1:
-        table["assumes_world"] = table.evaluator == "learned-model"
+    worlds = {label: task.world for label, task in tasks.items()}
+    table.attrs = {"revisions": header["revisions"], "worlds": worlds}  # for printed tables
     return table.astype(dict.fromkeys([*metrics, *_TIMES], float)), list(columns.values())

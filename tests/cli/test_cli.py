@@ -1,6 +1,8 @@
 """The command, as a user types it."""
 
 import json
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -31,6 +33,9 @@ from gym_walls import Drift
 
 north = Drift(90, 1)
 
+def halved(positions):
+    return positions / 2
+
 def flat(data, seed, level=0.0):
     return lambda states: np.full(len(states), level)
 
@@ -49,13 +54,14 @@ def command(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     LAYOUT.save("small.json")
     Path("mine.py").write_text(MINE)
-    make_task = cli._task
+    make_task = cli.load_task
 
-    def solved_once(name, gamma, policy):
-        task = make_task(name, gamma, policy)
-        return TASK if (task.layout, task.gamma, task.policy) == (LAYOUT, 0.9, None) else task
+    def solved_once(*arguments):
+        task = make_task(*arguments)
+        is_same = (task.world, task.gamma, task.policy) == (TASK.world, 0.9, TASK.policy)
+        return TASK if is_same else task
 
-    monkeypatch.setattr(cli, "_task", solved_once)
+    monkeypatch.setattr(cli, "load_task", solved_once)
 
     def invoke(line, status=0):
         result = CliRunner().invoke(cli.app, shlex.split(line), catch_exceptions=False)
@@ -82,7 +88,7 @@ def test_run_prints_the_ranking_and_report_rebuilds_it(command):
     table = pd.read_csv(folder / "results.csv")
     assert table.label.tolist()[::2] == ["flat (level=1.0)", "flat (level=2.0)", "lstd"]
     assert table.seed.tolist() == [3, 4] * 3
-    assert table.msve[0] == pytest.approx(np.mean((TASK.scorer().values - 1) ** 2))
+    assert table.msve[0] == pytest.approx(TASK.score(lambda states: np.ones(len(states))).msve)
     assert all(label in printed for label in table.label)
     assert not (folder / "report.html").exists()
 
@@ -96,7 +102,7 @@ def test_failures_reach_the_exit_status_and_divergence_does_not(command):
     result = command(f"{RUN} --evaluator mine:flaky --seeds 2 --no-report --out a", status=1)
     assert "ZeroDivisionError" in result.stdout
     assert "a/failures.log" in result.stderr
-    assert "6 diverged" in command(f"{RUN} --evaluator mine:diverges --no-report --out b").stdout
+    assert "10 diverged" in command(f"{RUN} --evaluator mine:diverges --no-report --out b").stdout
 
 
 def test_each_run_without_out_gets_a_new_folder(command):
@@ -106,12 +112,16 @@ def test_each_run_without_out_gets_a_new_folder(command):
 
 
 def test_the_default_run_has_the_baselines_and_saves_the_maps(command):
-    command(f"{RUN} --seeds 2 --set updates=3 --set embedding.updates=3 --out a")
+    pytest.importorskip("torch")
+    run = command(f"{RUN} --seeds 2 --set updates=3 --set embedding.updates=3 --out a")
     table = pd.read_csv("a/results.csv")
     assert tuple(table.evaluator.unique()) == discovery.DEFAULT_EVALUATORS
     assert set(table.status) == {"ok"}
     assert set(table[table.evaluator == "td"].stack_size) == {2}
     assert set(table[table.privileged].evaluator) == {"mc-oracle-embedding", "td-oracle-embedding"}
+    means = table.groupby("evaluator").msve.apply(lambda errors: np.exp(np.log(errors).mean()))
+    ratio = re.search(r"On small, TD's MSVE is ([\d.]+) times MC's", run.stdout)[1]
+    assert float(ratio) == pytest.approx(means["td"] / means["mc"], rel=0.01)
     assert list(Path("a/figures").glob("maps-*.png"))
 
 
@@ -136,18 +146,49 @@ def test_list_shows_another_packages_evaluators(command, monkeypatch):
     offered = discovery.registered_evaluators()
     monkeypatch.setattr(discovery, "entry_points", lambda group: [*offered.values(), *points])
     printed = command("list").stdout
-    assert all(name in printed for name in ["s-shape", "generated-9", "theirs", *offered])
+    assert all(name in printed for name in ["s-shape-thin", "generated-9", "theirs", *offered])
     assert "Cannot be loaded" in printed.splitlines()[-1]
     assert command("list theirs").stdout.split() == ["theirs", "level", "0.0"]
 
 
+def test_redirected_output_is_utf8_whatever_the_locale(command):
+    Path("greek.py").write_text("def f(data, seed, λ=0.5): pass", "utf-8")
+    arguments = [sys.executable, "-m", "gym_walls", "list", "greek.py:f"]
+    printed = subprocess.check_output(arguments, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert printed.decode().split()[1:] == ["λ", "0.5"]
+
+
+def test_every_command_takes_the_worlds_options(command, monkeypatch):
+    monkeypatch.setattr("gym_walls.evaluation.task.STATES", 128)
+    options = "--heading-noise 20 --reward-noise 2 --observation mine.py:halved --gamma 0.9"
+    task = Task(LAYOUT, 0.9, heading_noise=20, reward_noise=2)
+    command(f"collect small.json {options} --episodes 2 --episode-length 9 --out d.npz")
+    saved, expected = Dataset.load("d.npz"), task.collect(2, 9)
+    assert saved.rewards.tolist() == expected.rewards.tolist()
+    assert saved.states.tolist() == (expected.states / 2).tolist()
+
+    command(f"states small.json {options} --weighting start --out states.csv")
+    rows = pd.read_csv("states.csv")
+    assert rows.iloc[:, 2:].to_numpy() == pytest.approx(rows[["x", "y"]].to_numpy() / 2)
+    rows.assign(value=3).to_csv("values.csv", index=False)
+    printed = command(f"score small.json values.csv {options} --weighting start --json").stdout
+    msve = task.score(lambda states: np.full(len(states), 3), "start").msve
+    assert json.loads(printed)["msve"] == pytest.approx(msve)
+
+    line = "--evaluator mine.py:flat --set level=3 --seeds 1 --weighting start --no-report --out a"
+    command(f"{RUN.replace('--gamma 0.9', '')} {options} {line}")
+    ((label, error),) = pd.read_csv("a/results.csv")[["task", "msve"]].to_numpy()
+    assert label == "small (heading_noise=20.0, reward_noise=2.0, observation=halved)"
+    assert error == pytest.approx(msve)
+
+
 def test_show_draws_a_picture(command):
-    command("show small.json --gamma 0.9")
+    command("show small.json --gamma 0.9 --observation rays --observation-size 4")
     assert Image.open("results/small.png").convert("L").entropy() > 1
 
 
 def test_collect_writes_the_dataset_of_that_seed(command, tmp_path, monkeypatch):
-    import minari
+    minari = pytest.importorskip("minari")
 
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     line = "collect small.json --episodes 3 --episode-length 9 --seed 4 --behavior mine.py:north"
@@ -184,6 +225,11 @@ def test_states_and_score_round_trip_in_any_order(command):
         (f"{RUN} --evaluator mine.py:flat --resume", "--out"),
         (f"{RUN} --evaluator mine.py:flat --out mine.py", "mine.py"),
         (f"{RUN} --evaluator mine.py:flat --policy north", "file.py:name"),
+        (f"{RUN} --evaluator mine.py:flat --weighting starts", "uniform, start, discounted"),
+        (f"{RUN} --evaluator mine.py:flat --timeout 5", "needs a worker"),
+        ("show s-shape --observation ray", "position, rays, features, pixels"),
+        ("states s-shape --observation-size 3", "applies only to"),
+        ("collect s-shape --out a.npz --reward-noise -1", "reward_noise"),
         ("report .", "holds no study"),
         ("collect s-shape --out data.txt", "FILE.npz"),
         ("collect s-shape", "FILE.npz"),

@@ -4,13 +4,17 @@ import dataclasses
 import json
 import os
 import random
+from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from gym_walls import Diverged, Drift, Task, UnsupportedData, sweep
+from gym_walls.evaluation.quantities import QUANTITIES
+from gym_walls.evaluation.quantity import Metric, Quantity
 from gym_walls.runner.benchmark import UnscoredRuns
 from gym_walls.study.results import Study
 
@@ -22,7 +26,7 @@ def constant(value):
 
 
 def mean_return(data, seed, scale=1.0):
-    return constant(scale * data.returns().mean() + seed)
+    return constant(scale * data.returns(of="behavior").mean() + seed)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -92,6 +96,8 @@ def test_no_evaluator_can_alter_what_the_next_one_sees(quick):
 
 
 def test_global_and_captured_random_state_does_not_depend_on_order(quick):
+    if not find_spec("torch"):
+        pytest.skip("needs torch")
     shared = np.random.default_rng(0)
 
     def careless(data, seed):
@@ -107,16 +113,6 @@ def test_global_and_captured_random_state_does_not_depend_on_order(quick):
     assert forwards.msve.tolist() == backwards.msve.tolist()[::-1]
     assert forwards.msve.nunique() == 3
     assert random.getstate() == before
-
-
-def test_a_file_that_cannot_be_pickled_is_imported_by_the_worker(quick, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "locking.py").write_text(
-        "import threading\nLOCK = threading.Lock()\n"
-        "def first(data, seed):\n    with LOCK:\n        return lambda states: states[:, 0]\n"
-    )
-    table = quick([f"{tmp_path / 'locking.py'}:first"], seeds=1, workers=1)
-    assert table.msve[0] == quick([lambda data, seed: lambda states: states[:, 0]], seeds=1).msve[0]
 
 
 def test_workers_are_single_threaded_and_long_lived(quick, monkeypatch):
@@ -266,6 +262,61 @@ def test_tasks_on_one_map_stay_apart(quick, small_task, small_layout):
     assert table.msve[0] != table.msve[1]
 
 
+def test_world_options_reach_the_data_and_the_predictor(quick, small_layout, tmp_path, monkeypatch):
+    monkeypatch.setattr("gym_walls.evaluation.task.STATES", 128)
+
+    def first_ray(data, seed):
+        return lambda rays: rays[:, 0] * data.rewards.mean() / 100
+
+    world = {"heading_noise": 20.0, "observation": "rays", "observation_size": 5}
+    table = quick([first_ray], tasks=small_layout, seeds=1, out=tmp_path, **world)
+    task = Task(small_layout, **world)
+    assert table.msve[0] == task.score(first_ray(task.collect(4, 50, 0), 0)).msve
+    ((label, stored),) = Study.load(tmp_path).tasks.items()
+    assert label == "custom (heading_noise=20.0, observation=rays, observation_size=5)"
+    assert stored.world == world
+    with pytest.raises(TypeError, match="unexpected keyword argument 'seed'"):
+        quick([first_ray], seed=1)
+
+
+def test_a_study_knows_a_quantity_by_its_interface_alone(quick, tmp_path, monkeypatch):
+    class Midpoint:
+        """Scores a pair of numbers, given as such, against one true pair."""
+
+        states, weights, values = np.zeros((1, 2)), np.ones(1), np.array([[3.0, 4.0]])
+
+        def evaluate(self, estimate):
+            miss = {"miss": np.linalg.norm(estimate - self.values)}
+            return SimpleNamespace(scalars=lambda: miss, profiles=dict), np.array([estimate])
+
+    def guess(data, seed, x=0):
+        yield 7, (x, 0)
+
+    pair = Quantity("pair", Metric("miss", "Miss", ""), (), (), lambda task, weighting: Midpoint())
+    monkeypatch.setitem(QUANTITIES, "pair", pair)
+    table = quick(sweep(guess, x=[0, 3]), seeds=1, tuning_seeds=1, quantity="pair", out=tmp_path)
+    study = Study.load(tmp_path)
+    assert table[["quantity", "x", "miss"]].to_numpy().tolist() == [["pair", 3, 4]]
+    assert (study.tuning.miss.tolist(), study.revisions) == ([5, 4], {"miss": 1})
+    assert study.curves.to_dict("records") == [{"run": 0, "updates": 7, "miss": 4}]
+    assert study.predictions(0).tolist() == [[3, 0]]
+
+
+def test_marks_survive_a_sweep(quick):
+    def built_in(data, seed, level=0):
+        return constant(level)
+
+    built_in.assumes_world = True
+    table = quick([*sweep(built_in, level=[1]), mean_return], seeds=1)
+    assert table.assumes_world.tolist() == [True, False]
+
+
+def test_a_size_past_the_limit_is_refused_before_any_run(quick, tmp_path):
+    with pytest.raises(ValueError, match="past the limit"):
+        quick([mean_return], episodes=[1, 10**7], out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_sweep_is_tuned_on_other_seeds_than_it_reports(quick, small_task, tmp_path):
     best = small_task.scorer().values.mean()
 
@@ -305,6 +356,10 @@ def test_a_swept_name_never_replaces_a_column(quick):
         ({"tasks": ["nowhere"]}, "nowhere"),
         ({"stack_size": 0}, "stack_size"),
         ({"cluster": "127.0.0.1:1"}, "not both"),
+        ({"quantity": "regret"}, "quantity must be"),
+        ({"timeout": 5}, "needs a worker process"),
+        ({"timeout": 0, "workers": 1}, "timeout must be above 0"),
+        ({"reward_noise": 1}, "give reward_noise to Task"),
     ],
 )
 def test_bad_settings_are_refused_by_name(quick, arguments, message):

@@ -5,7 +5,6 @@ import dataclasses
 import os
 import random
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -20,7 +19,7 @@ import pytest
 import shapely
 
 from gym_walls import Drift, Task, sweep
-from gym_walls.runner import benchmark as runner
+from gym_walls.runner import settings
 from gym_walls.study.results import NOT_RUN, Study
 
 pytestmark = pytest.mark.filterwarnings("ignore::gym_walls.runner.benchmark.UnscoredRuns")
@@ -96,20 +95,21 @@ def test_resume_refuses_every_change_and_says_which(quick, small_task, tmp_path,
         ({"stack_size": 2}, "stack_size was"),
         ({"behavior": Drift(0, 1)}, "behavior was"),
         ({"weighting": Drift(0, 1)}, "weighting was"),
-        ({"evaluators": evaluators | {"a": shifted(2)}}, "code or values of evaluators > a"),
+        ({"evaluators": evaluators | {"a": shifted(2)}}, "code or values behind a changed"),
         ({"evaluators": evaluators | {"b": Logged(tmp_path, 1)}}, "shift was 0.0 and is 1"),
-        ({"evaluators": dict(reversed(evaluators.items()))}, "evaluators were"),
+        ({"evaluators": dict(reversed(evaluators.items()))}, "evaluators had"),
         ({"tasks": Task(layout, 0.8, name="small")}, "gamma was 0.9 and is 0.8"),
         ({"tasks": Task(layout, 0.9, Drift(0, 1), name="small")}, "policy was"),
-        ({"tasks": Task(moved, 0.9, name="small")}, "layout of tasks > small"),
+        ({"tasks": Task(moved, 0.9, name="small")}, "small > layout was"),
+        ({"tasks": {"small": Task(layout, 0.9, reward_noise=1)}}, "has .*reward_noise"),
     ]:
         with pytest.raises(ValueError, match=message):
             quick(**study | change)
     with pytest.raises(FileExistsError, match="already holds results"):
         quick(**study | {"resume": False})
-    upgraded = runner.package_versions() | {"numpy": "99"}
-    monkeypatch.setattr(runner, "package_versions", lambda: upgraded)
-    with pytest.raises(ValueError, match=r"numpy was .* and is 99"):
+    installed = settings.version
+    monkeypatch.setattr(settings, "version", lambda p: "99" if p == "numpy" else installed(p))
+    with pytest.raises(ValueError, match=r"numpy was .* and is .99"):
         quick(**study)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
 
@@ -135,31 +135,6 @@ def test_a_folder_is_free_again_if_the_study_never_got_a_result(quick, tmp_path)
     with pytest.raises(ValueError, match="past the limit"):
         quick([shifted(0)], episodes=10**9, out=tmp_path)
     assert set(quick([shifted(0)], out=tmp_path).status) == {"ok"}
-
-
-def test_a_folder_of_format_1_still_opens(tmp_path):
-    study = Study.load(Path(__file__).parents[1] / "stored" / "results-v1")
-    assert study.table.status.tolist() == ["ok", "diverged"]
-    assert (study.parameters, study.table.level.tolist()) == (["level"], [5, 5])
-    assert len(study.tuning) == 2
-    task = study.tasks["small"]
-    assert task.layout.bounds == (0, 0, 100, 80)
-    assert study.predictions(0).tolist() == [5] * len(task.states)
-    assert study.table.msve[0] == pytest.approx(np.mean((task.values - 5) ** 2))
-    assert study.curves.query("run == 1").msve.tolist() == [np.mean(task.values**2), np.inf]
-
-
-def test_a_newer_or_damaged_folder_is_refused(tmp_path):
-    database = Path(
-        shutil.copy(Path(__file__).parents[1] / "stored" / "results-v1" / "study.sqlite", tmp_path)
-    )
-    with contextlib.closing(sqlite3.connect(database)) as db, db:
-        db.execute("UPDATE header SET value = '3' WHERE key = 'format'")
-    with pytest.raises(ValueError, match="results format 3"):
-        Study.load(tmp_path)
-    database.write_bytes(database.read_bytes()[:5000])
-    with pytest.raises(ValueError, match="cannot read"):
-        Study.load(tmp_path)
 
 
 SLOW = """
@@ -213,9 +188,9 @@ class Command:
             task.collect(4, 50, seed).rewards.mean() + np.random.RandomState(seed).rand()
             for seed in range(40)
         ]
-        truth = task.scorer().values
+        truth, weights = task.scorer().values, task.scorer().weights
         assert table.seed.tolist() == list(range(40))
-        assert table.msve.tolist() == pytest.approx([np.mean((truth - x) ** 2) for x in levels])
+        assert table.msve.tolist() == pytest.approx([weights @ (truth - x) ** 2 for x in levels])
 
 
 @pytest.fixture

@@ -1,96 +1,79 @@
-"""Pickling users' code by value, so that a worker needs no copy of their files."""
+"""Sending an object to a job with the user's modules that it needs, as they are in memory."""
 
 import io
-import marshal
 import pickle
-import site
 import sys
-import sysconfig
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 import cloudpickle
 
-CachedFunction = type(cache(len))
-_OURS = ("gym_walls", "gym_walls_baselines")
+from ..user_modules import is_users, loaded_folders, only_modules, users_modules
+from .pickling import CANNOT_SEND, Digester, Pickler, digest, source_digest
 
 
-def is_users_module(name: str | None) -> bool:
-    """Whether a module is a script, a notebook or a file of the user's, and not a library."""
-    if name is None or name == "__main__" or name not in sys.modules:
-        return True
-    # Not getattr, which would make a lazy module load itself.
-    file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-    return isinstance(file, str) and is_users_file(name, file)
+@dataclass
+class Imports:
+    """Watches which of the user's modules a job imports while it runs."""
+
+    withheld: frozenset[str] = frozenset()  # loaded in the study's process, and not sent
+    needed: set[str] = field(default_factory=set)  # those of them that the job asked for
+    files: dict[str, str] = field(default_factory=dict)  # the others' digests, by path
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name in self.withheld:  # Its file would lack whatever the user has since set on it.
+            self.needed.add(name)
+            raise ImportError(f"{name} was not sent to this process: import it outside functions")
+        others = (finder for finder in sys.meta_path if not isinstance(finder, Imports))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and spec.origin and is_users(name, spec.origin):
+            self.files[spec.origin] = source_digest(spec.origin)
+        return spec
 
 
-def pack(value: object, description: str) -> bytes:
-    """``value`` as bytes for ``pickle.loads`` in another process."""
-    already = cloudpickle.list_registry_pickle_by_value()
-    modules = {
-        name: module
-        for name, module in sys.modules.copy().items()
-        if name not in already and is_users_module(name) and module.__name__ == name
-    }
-    for module in modules.values():
-        cloudpickle.register_pickle_by_value(module)
+@dataclass(frozen=True)
+class Package:
+    """``digest`` changes with any code or value in the pickle, and not with a comment."""
+
+    pickled: bytes
+    digest: str
+    folder: Path | None
+    withheld: frozenset[str]
+
+    @contextmanager
+    def opened(self, imports: Imports) -> Iterator[Any]:
+        """A fresh copy of the object. Within the block, imports find the copies of its modules."""
+        imports.withheld = self.withheld
+        with only_modules({}, self.folder), ExitStack() as undo:
+            sys.meta_path.insert(0, imports)
+            undo.callback(sys.meta_path.remove, imports)
+            load = pickle.Unpickler(io.BytesIO(self.pickled)).load
+            value, (_, modules) = load(), load()
+            with only_modules(modules, None):
+                yield value
+
+
+def pack(value: object, description: str, needed: Iterable[str] = ()) -> Package:
+    """``value`` with the modules that it refers to, and those ``needed`` by name."""
+    pickler, digester = Pickler(), Digester()
     try:
-        return _dumps(value)
-    except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
-        pass  # The module holds something like a lock. A worker can still import it.
-    finally:
-        for module in modules.values():
-            cloudpickle.unregister_pickle_by_value(module)
-    try:
-        return _dumps(value)
-    except (TypeError, ValueError, RuntimeError, pickle.PicklingError) as error:
-        raise TypeError(
-            f"{description} cannot be sent to a worker process ({error}): "
-            "create that object inside the function"
-        ) from error
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        # cloudpickle would send a function under @functools.cache by its name alone.
-        if isinstance(value, CachedFunction) and is_users_module(value.__module__):
-            return _cached, (value.__wrapped__, value.cache_parameters())
-        if isinstance(value, CodeType):  # It would also drop the file's name from tracebacks.
-            return marshal.loads, (marshal.dumps(value),)
-        recipe = super().reducer_override(value)
-        if isinstance(value, type) and recipe is not NotImplemented and len(recipe) > 2:
-            # Under its own id, a class loaded here would overwrite the original's methods.
-            make, (*arguments, class_id, extra), *rest = recipe
-            return make, (*arguments, f"copy of {class_id}", extra), *rest
-        return recipe
-
-
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return lru_cache(**parameters)(function)
-
-
-def _dumps(value: object) -> bytes:
-    buffer = io.BytesIO()
-    _Pickler(buffer).dump(value)
-    return buffer.getvalue()
-
-
-@cache
-def is_users_file(module: str, file: str) -> bool:
-    """Whether a module's file is Python source that lies outside the installed libraries."""
-    path = Path(file)
-    return (
-        module.partition(".")[0] not in _OURS
-        and path.suffix == ".py"
-        and not {"site-packages", "dist-packages"} & set(path.parts)
-        and not file.startswith(_library_folders())
-        and path.is_file()
-    )
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    folders = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), site.USER_SITE)
-    return tuple(str(Path(folder, "x"))[:-1] for folder in folders if folder)
+        with ExitStack() as undo:
+            already = cloudpickle.list_registry_pickle_by_value()
+            for module in (m for name, m in users_modules().items() if name not in already):
+                cloudpickle.register_pickle_by_value(module)
+                undo.callback(cloudpickle.unregister_pickle_by_value, module)
+            pickler.dump(value)
+            files = (Path(file) for file in pickler.files if is_users("", file))
+            folder = next((f for file in files for f in file.parents if f in loaded_folders), None)
+            available = users_modules(folder)
+            modules = [available[name] for name in needed if name in available]
+            pickler.dump((modules, pickler.modules))
+            digester.dump((value, modules))
+    except Exception as error:
+        raise TypeError(CANNOT_SEND.format(description, error)) from error
+    withheld = frozenset(available.keys() - pickler.modules.keys())
+    return Package(pickler.stream.getvalue(), digest(digester.stream.getvalue()), folder, withheld)

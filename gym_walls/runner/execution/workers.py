@@ -1,30 +1,25 @@
 """Where jobs run: in processes of our own, on a Dask cluster, or in this process.
 
-Each job has a single-threaded process to itself, so a crash is laid at the right door. Workers
-only compute: the study's own process does all the writing.
+Each job has a single-threaded process to itself, so a crash is charged to the job that caused it.
+Workers only compute: the study's own process does all the writing.
 """
 
 import multiprocessing
 import os
-import re
 import signal
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, TypeAlias
+from queue import LifoQueue
+from typing import Any
 
-import loky
+from loky.backend.context import cpu_count, get_context
 from threadpoolctl import threadpool_limits
-
-if TYPE_CHECKING:  # A new worker imports this module before it is told to ignore Ctrl-C.
-    from .job import Job, Outcome
-
-Result: TypeAlias = "list[Outcome] | None"
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 _ENVIRONMENT = {
@@ -32,10 +27,11 @@ _ENVIRONMENT = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "LOKY_MAX_CPU_COUNT": "1",  # scikit-learn's n_jobs=-1
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # A restart would throw away compiled training steps.
     "PYTHONHASHSEED": "0",
     "TERM": "dumb",  # The study's progress bar is the only one.
 }
+_lock = threading.Lock()
+_dask_thread = threading.local()
 
 
 class WorkerDied(Exception):
@@ -44,31 +40,39 @@ class WorkerDied(Exception):
 
 @dataclass(frozen=True)
 class Pool:
-    """Runs jobs. ``capacity()`` is how many it is worth handing over at a time."""
+    """``submit`` takes a job, and ``capacity()`` is how many to hand over at a time."""
 
-    submit: Callable[["Job"], "Future[Result]"]
+    submit: Callable[[Any], Future[Any]]
     capacity: Callable[[], int]
-    deaths: tuple[type[Exception], ...] = (WorkerDied,)
+    deaths: tuple[type[Exception], ...] = (WorkerDied, TimeoutError)
 
 
 def available_cores() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
-    return int(loky.cpu_count())
+    return int(cpu_count())
 
 
 @contextmanager
-def local_pool(workers: int, start: int) -> Iterator[Pool]:
-    """Long-lived processes, killed on leaving. The first ``start`` of them get ready at once."""
-    if workers == 0:
+def local_pool(count: int, ready: int) -> Iterator[Pool]:
+    """Long-lived processes, killed on leaving. Up to ``ready`` of them start at once."""
+    if count == 0:
         yield Pool(_run_here, lambda: 1)
         return
-    processes = _Processes()
-    with ThreadPoolExecutor(workers) as threads:
+    idle: LifoQueue[_Worker] = LifoQueue()
+
+    def run(job: Any) -> Any:
+        worker = idle.get()
         try:
-            processes.start(start)
-            yield Pool(lambda job: threads.submit(processes.run, job), lambda: workers)
+            return worker.run(job)
         finally:
-            processes.close()
+            idle.put(worker)
+
+    with ThreadPoolExecutor(count) as threads, ExitStack() as workers:
+        for place in reversed(range(count)):
+            idle.put(worker := workers.enter_context(closing(_Worker())))
+            if place < ready:
+                worker.start()
+        yield Pool(lambda job: threads.submit(run, job), lambda: count)
 
 
 @contextmanager
@@ -89,103 +93,125 @@ def cluster_pool(cluster: Any) -> Iterator[Pool]:
             lambda job: executor.submit(_run_on_cluster, job, ours),
             # A backlog lets an adaptive cluster grow; a bound keeps the scheduler's memory small.
             lambda: 32 + 2 * sum(client.nthreads().values()),
-            (WorkerDied, KilledWorker),
+            (WorkerDied, TimeoutError, KilledWorker),
         )
 
 
-class _Processes:
-    """Single-process executors: one that breaks takes no other job with it."""
+class _Worker:
+    """A process that runs one job at a time, and is replaced if it has ended."""
 
     def __init__(self, idle_seconds: float | None = None) -> None:
-        self._idle_seconds = idle_seconds
-        self._idle: list[Any] = []
-        self._all: set[Any] = set()
-        self._closed = False
-        self._lock = threading.Lock()
+        self._idle_seconds, self._closed, self._killed = idle_seconds, False, True
+        self._process: Any = None
 
-    def start(self, count: int) -> None:
-        for _ in range(count):
-            self._idle.append(self._new())
-            self._idle[-1].submit(_warm_up)
-
-    def run(self, job: "Job") -> Result:
-        executor = None
+    def run(self, job: Any) -> Any:
+        if not (self._process and self._process.is_alive()):
+            self.start()
         try:
-            with self._lock:
-                if self._closed:
-                    raise WorkerDied("the study was stopped")
-                executor = self._idle.pop() if self._idle else self._new()
-                future: Future[Result] = executor.submit(_run, job)
-            return future.result()
-        except loky.BrokenProcessPool as error:
-            self._all.discard(executor)
-            executor = None
-            raise WorkerDied(_exit_code(error)) from error
-        finally:
-            if executor is not None:
-                self._idle.append(executor)
+            self._pipe.send(job)
+            self._receive(float("inf"))  # The clock starts once the process is ready.
+            answer = self._receive(job.timeout * len(job.seeds))
+        except TimeoutError:
+            self._kill()
+            raise TimeoutError(f"it passed the time limit of {job.timeout:g} s") from None
+        except (EOFError, OSError):
+            self._process.join(1)
+            raise WorkerDied(f"the worker process died (exit status: {self._kill()})") from None
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def start(self) -> None:
+        context, caller = get_context("loky"), multiprocessing.current_process()
+        with _lock, ExitStack() as undo:
+            if self._closed:
+                raise WorkerDied("the study was stopped")
+            self._pipe, theirs = context.Pipe()
+            undo.callback(theirs.close)
+            # A pool's worker may have no children lest they be orphaned, which _serve prevents.
+            undo.callback(setattr, caller, "daemon", caller.daemon)
+            caller.daemon = False
+            given = theirs, os.getpid(), self._idle_seconds
+            process = context.Process(target=_serve, args=given, env=_ENVIRONMENT, daemon=True)
+            process.start()  # Unlike "spawn", loky does not run the user's script again.
+            self._process, self._killed = process, False
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-        for executor in list(self._all):
-            executor.shutdown(kill_workers=True)
+        self._closed = True
+        self._kill()
 
-    def _new(self) -> Any:
-        executor = loky.ProcessPoolExecutor(
-            max_workers=1,
-            timeout=self._idle_seconds,
-            initializer=_follow,
-            initargs=(os.getpid(),),
-            env=_ENVIRONMENT,
-        )
-        self._all.add(executor)
-        return executor
+    def _receive(self, seconds: float) -> Any:
+        deadline = time.monotonic() + seconds
+        while not self._pipe.poll(0.1):
+            if not self._process.is_alive():  # A child of its own may hold the pipe open.
+                raise EOFError
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return self._pipe.recv()
+
+    def _kill(self) -> int | None:
+        with _lock:
+            if not self._killed:  # Later its id may be another's.
+                _kill_with_children(self._process.pid)
+                self._process.terminate()  # in case it has not yet made its process group
+                self._process.join()
+            self._killed = True
+        return self._process.exitcode if self._process else None
 
 
-_cluster_processes = _Processes(idle_seconds=60)
+def _serve(pipe: Any, parent: int, idle_seconds: float | None) -> None:
+    """A worker's life. It leaves Ctrl-C to its parent, and ends when that does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        os.setsid()
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    multiprocessing.current_process().daemon = False  # Evaluators may start processes.
+    multiprocessing.set_start_method(None, force=True)  # the platform's own
+    from ...evaluation.task import Task  # Only now, since Ctrl-C may come while they load.
+    from .job import run_job
+
+    Task("s-shape").collect(1, 1)  # loads the kernels
+    with suppress(EOFError, ConnectionError):
+        while pipe.poll(idle_seconds):
+            job = pipe.recv()
+            pipe.send("started")
+            try:
+                pipe.send(run_job(job))
+            except (Exception, KeyboardInterrupt) as error:
+                pipe.send(error)
+    _kill_with_children(os.getpid())
 
 
-def _run_on_cluster(job: "Job", study_version: str) -> Result:
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    _kill_with_children(os.getpid())
+
+
+def _kill_with_children(pid: int) -> None:
+    if os.name == "posix":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+    else:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
+
+
+def _run_on_cluster(job: Any, study_version: str) -> Any:
     """Hand the job to a child of the Dask worker, whose own threads share one random state."""
     if (installed := version("gym-walls")) != study_version:
         raise ImportError(f"a worker has gym-walls {installed}, and this study {study_version}")
-    # Daemons may have no children lest they be orphaned, which _follow prevents.
-    multiprocessing.current_process().daemon = False
-    return _cluster_processes.run(job)
+    if not hasattr(_dask_thread, "worker"):
+        _dask_thread.worker = _Worker(idle_seconds=60)
+    return _dask_thread.worker.run(job)
 
 
-def _run_here(job: "Job") -> "Future[Result]":
-    future: Future[Result] = Future()
-    with threadpool_limits(1):
-        future.set_result(_run(job))
-    return future
-
-
-def _run(job: "Job") -> Result:
+def _run_here(job: Any) -> Future[Any]:
     from .job import run_job
 
-    return run_job(job)
-
-
-def _warm_up() -> None:
-    import_module("gym_walls.runner.execution.job")
-    import_module("gym_walls.evaluation.task").Task("s-shape").collect(1, 1)  # loads the kernels
-
-
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, however it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        os._exit(1)
-
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
-
-
-def _exit_code(error: Exception) -> str:
-    found = re.search(r"exit codes of the workers are \{(\w+)\((-?\d+)\)", str(error))
-    return "unknown" if not found else found[2] if found[1] == "EXIT" else found[1]
+    future: Future[Any] = Future()
+    try:
+        with threadpool_limits(1):
+            future.set_result(run_job(job))
+    except Exception as error:
+        future.set_exception(error)
+    return future

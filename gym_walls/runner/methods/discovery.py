@@ -1,13 +1,15 @@
 """Finding an evaluator or a policy from its name, its import path or its file."""
 
-import importlib
 import importlib.util
 import sys
+from contextlib import suppress
 from functools import cache, reduce
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from ..user_modules import is_users, loaded_folders, only_modules, users_modules
 
 ENTRY_POINT_GROUP = "gym_walls.evaluators"
 HOW_TO_GET_TORCH = "pip install 'gym-walls[baselines]'"
@@ -54,10 +56,8 @@ def load_available(names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the registered ``names`` that can run here, with or without torch."""
     available = {}
     for name in names:
-        try:
+        with suppress(NeedsTorch):
             available[name] = load_evaluator(name)
-        except NeedsTorch:
-            continue
     return available
 
 
@@ -66,10 +66,15 @@ def load_object(source: str) -> Any:
     place, _, name = source.rpartition(":")
     if not place or not name or name.endswith(".py"):
         raise ValueError(f"{source!r} must be written as file.py:name or module:name")
-    if place.endswith(".py") and not Path(place).expanduser().is_file():
+    path = Path(place).expanduser()
+    if place.endswith(".py") and not path.is_file():
         raise FileNotFoundError(f"there is no file {place}")
     try:
-        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+        if place.endswith(".py"):
+            module = _execute(path.resolve(), path.read_bytes())
+        else:
+            _allow_imports_from(Path.cwd())  # Python does this for a script, but not for a command.
+            module = importlib.import_module(place)
     except (Exception, SystemExit) as error:
         raise ImportError(f"importing {place} raised {type(error).__name__}: {error}") from error
     try:
@@ -78,40 +83,30 @@ def load_object(source: str) -> Any:
         raise ValueError(f"{place} defines no {name!r}") from None
 
 
-def _import_module(name: str) -> ModuleType:
-    _allow_imports_from(Path.cwd())  # Python does this for a script, but not for a command.
-    return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> ModuleType:
-    path = path.expanduser().resolve()
-    return _execute(path, path.read_bytes())
-
-
 @cache
 def _execute(path: Path, source: bytes) -> ModuleType:
     """Run a file once for all the names taken from it, and again if it has been edited."""
     _allow_imports_from(path.parent)
     name = path.stem.replace(".", "_")
-    while _stands_for_another_file(name, path):
+    while _is_library(name):
         name += "_"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    try:
+    module = importlib.util.module_from_spec(spec)
+    private = loaded_folders.setdefault(path.parent, {})
+    with only_modules(users_modules(path.parent) | {name: module}, path.parent):
         # From the source: cached bytecode misses an edit made within the same second.
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except BaseException:
-        del sys.modules[name]
-        raise
+        loaded = users_modules()
+    taken = sys.modules.keys() - users_modules(path.parent).keys() | private.keys()
+    for key, each in loaded.items():
+        (private if key.partition(".")[0] in taken else sys.modules)[key] = each
     return module
 
 
-def _stands_for_another_file(name: str, path: Path) -> bool:
-    if name in sys.modules:
-        return getattr(sys.modules[name], "__file__", None) != str(path)
-    found = importlib.util.find_spec(name)
-    return found is not None and found.origin != str(path)
+def _is_library(name: str) -> bool:
+    found = name == "__main__" or importlib.util.find_spec(name)
+    return bool(found) and not is_users(name, getattr(found, "origin", None) or ".")
 
 
 def _allow_imports_from(folder: Path) -> None:

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...evaluation.contracts import assumes_world, is_privileged
+
 Cell: TypeAlias = bool | int | float | str | None
 
 
@@ -132,7 +134,7 @@ def _require_known(method: Any, values: Mapping[str, Any]) -> None:
 
 def _bind(function: Any, values: Mapping[str, Any]) -> Any:
     bound: Any = partial(function, **values)
-    bound.privileged = getattr(function, "privileged", False)
+    bound.privileged, bound.assumes_world = is_privileged(function), assumes_world(function)
     if hasattr(function, "fit_many"):
         bound.fit_many = partial(function.fit_many, **values)
     return bound

@@ -2,41 +2,27 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, is_dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import is_dataclass, replace
 from functools import partial
 from typing import Any
 
 from .discovery import load_evaluator
-from .hyperparameters import Cell, as_cell, configure, hyperparameters, with_values
-from .sweeps import Variant, source_name
+from .hyperparameters import as_cell, configure, hyperparameters, with_values
+from .sweeps import Method, source_name, variants
 
 
-@dataclass(eq=False)
-class Method:
-    """An evaluator at one setting."""
-
-    evaluator: Any
-    name: str
-    label: str = ""
-    parameters: dict[str, Cell] = field(default_factory=dict)
-    swept: tuple[str, ...] = ()
-    family: object = field(default_factory=object)  # shared by the settings of one sweep
-
-
-def resolve_methods(evaluators: Any, device: str | None = None) -> list[Method]:
+def resolve_methods(evaluators: Any, device: object = None) -> list[Method]:
     """The methods in a list of evaluators and sweeps, or in a dict of them by name."""
-    if isinstance(evaluators, Mapping):
-        methods = [m for name, entry in evaluators.items() for m in _methods(entry, str(name))]
-    else:
-        methods = list(_methods(evaluators, None))
+    named = evaluators.items() if isinstance(evaluators, Mapping) else [("", evaluators)]
+    methods = [method for name, entry in named for method in _methods(entry, str(name))]
     if not methods:
         raise ValueError("there are no evaluators to run")
     for method in methods:
         _require_evaluator(method)
         if device is not None:
-            names = [n for n in hyperparameters(method.evaluator) if n.split(".")[-1] == "device"]
-            method.evaluator = configure(method.evaluator, dict.fromkeys(names, device))
+            method.build = partial(_on_device, method.build, str(device))
+            method.evaluator = method.build()
     _label(methods)
     return methods
 
@@ -53,10 +39,9 @@ def numbered(labels: Iterable[str]) -> list[str]:
     return list(distinct)
 
 
-def _methods(entry: Any, name: str | None) -> Iterator[Method]:
-    if isinstance(entry, Variant):
-        cells = {key: as_cell(value) for key, value in entry.parameters.items()}
-        yield Method(entry.evaluator, name or entry.name, "", cells, tuple(cells), entry.family)
+def _methods(entry: Any, name: str) -> Iterator[Method]:
+    if isinstance(entry, Method):
+        yield replace(entry, name=name or entry.name, parameters=dict(entry.parameters))
     elif isinstance(entry, str):
         loaded = load_evaluator(entry)
         yield from _methods(loaded, name or source_name(entry, loaded))
@@ -64,7 +49,13 @@ def _methods(entry: Any, name: str | None) -> Iterator[Method]:
         for item in entry:
             yield from _methods(item, name)
     else:
-        yield Method(configure(entry, {}), name or source_name(entry, entry))
+        yield from variants(entry, name or source_name(entry, entry), {}, {})
+
+
+def _on_device(build: Callable[[], Any], device: str) -> Any:
+    evaluator = build()
+    names = [name for name in hyperparameters(evaluator) if name.split(".")[-1] == "device"]
+    return configure(evaluator, dict.fromkeys(names, device))
 
 
 def _require_evaluator(method: Method) -> None:

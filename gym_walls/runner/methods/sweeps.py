@@ -1,22 +1,26 @@
-"""One evaluator at every combination of some hyper-parameters."""
+"""An evaluator at one setting, and at every combination of some hyper-parameters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
 from .discovery import load_evaluator
-from .hyperparameters import configure, name_of
+from .hyperparameters import Cell, as_cell, configure, name_of
 
 
-@dataclass(frozen=True, eq=False)
-class Variant:
-    """One setting of a sweep. It is an evaluator itself, and remembers what was swept."""
+@dataclass(eq=False)
+class Method:
+    """An evaluator at one setting, for which it can stand in."""
 
     evaluator: Any
+    build: Callable[[], Any] = field(repr=False)  # makes it anew, so that a run's seed applies
     name: str
-    parameters: Mapping[str, Any]
+    parameters: dict[str, Cell]
+    swept: tuple[str, ...]
     family: object = field(repr=False)  # shared by the settings of one sweep
+    label: str = ""
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.evaluator(*arguments, **keywords)
@@ -27,7 +31,7 @@ class Variant:
         return getattr(self.evaluator, name)
 
 
-def sweep(evaluator: Any, /, **values: Iterable[Any]) -> list[Variant]:
+def sweep(evaluator: Any, /, **values: Iterable[Any]) -> list[Method]:
     """An evaluator for each combination of ``values``, for :func:`benchmark`.
 
     ``evaluator`` is a class, a dataclass instance, a function with keyword arguments after
@@ -42,11 +46,15 @@ def sweep(evaluator: Any, /, **values: Iterable[Any]) -> list[Variant]:
 
 def variants(
     target: Any, name: str, fixed: Mapping[str, Any], choices: Mapping[str, list[Any]]
-) -> list[Variant]:
+) -> list[Method]:
     """``target`` with the ``fixed`` values, at each combination of ``choices``."""
-    family = object()
-    settings = [dict(zip(choices, chosen, strict=True)) for chosen in product(*choices.values())]
-    return [Variant(configure(target, {**fixed, **one}), name, one, family) for one in settings]
+    methods, family = [], object()
+    for chosen in product(*choices.values()):
+        setting = dict(zip(choices, chosen, strict=True))
+        build = partial(configure, target, {**fixed, **setting})
+        cells = {key: as_cell(value) for key, value in setting.items()}
+        methods.append(Method(build(), build, name, cells, tuple(cells), family))
+    return methods
 
 
 def source_name(source: Any, loaded: Any) -> str:

@@ -8,7 +8,8 @@ import time
 
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+
+distributed = pytest.importorskip("distributed")
 
 EVALUATOR = """
 import functools, os, pathlib, time
@@ -39,8 +40,8 @@ def test_a_cluster_gives_the_local_table_though_a_worker_is_killed(quick, tmp_pa
     study = {"evaluators": [f"{tmp_path / 'clustered.py'}:mine"], "seeds": 8}
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
     ):
         workers, killed = set(client.run(os.getpid).values()), []
         monkeypatch.syspath_prepend(tmp_path)

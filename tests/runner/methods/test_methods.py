@@ -1,20 +1,15 @@
-"""Finding, sweeping, labelling and shipping evaluators."""
+"""Finding, sweeping and labelling evaluators."""
 
 import dataclasses
 import functools
-import pickle
-import threading
 from typing import ClassVar
 
 import pytest
 
 from gym_walls import sweep
 from gym_walls.cli.options import apply_assignments, parse_assignments, parse_seeds
-from gym_walls.runner.execution.shipping import pack
 from gym_walls.runner.methods.discovery import load_evaluator
 from gym_walls.runner.methods.resolution import resolve_methods
-
-SCALE = 1
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,7 +29,7 @@ class Outer:
     embedding: Inner = dataclasses.field(default_factory=Inner)
 
     def __call__(self, data, seed):
-        return SCALE * self.updates
+        return self.updates
 
 
 class Mine(Outer):
@@ -100,7 +95,12 @@ def test_different_methods_never_share_a_label():
 
 def test_the_device_reaches_nested_settings():
     outer, plain = resolve_methods([Outer, function], device="cuda")
-    assert (outer.evaluator.embedding.device, plain.evaluator) == ("cuda", function)
+    assert (outer.build().embedding.device, plain.build()) == ("cuda", function)
+
+
+def test_a_torch_device_counts_as_its_name():
+    (outer,) = resolve_methods([Outer], device=pytest.importorskip("torch").device("cuda", 1))
+    assert outer.build().embedding.device == "cuda:1"
 
 
 @pytest.mark.parametrize(
@@ -132,18 +132,6 @@ def test_files_are_told_apart_and_read_again_when_edited(tmp_path, monkeypatch):
     path.write_text("def f(data, seed): return 3")
     assert load_evaluator(sources[1])(None, 0) == 3
     assert hasattr(__import__("random"), "shuffle")
-
-
-def test_loading_a_packed_class_leaves_the_original_alone(monkeypatch):
-    copy = pickle.loads(pack(Outer(), "outer"))
-    monkeypatch.setitem(globals(), "SCALE", 2)
-    assert (copy(None, 0), Outer()(None, 0)) == (10, 20)
-
-
-def test_what_cannot_be_sent_is_named():
-    lock = threading.Lock()
-    with pytest.raises(TypeError, match=r"mine cannot be sent.*lock"):
-        pack(lambda data, seed: lock, "mine")
 
 
 def configured(fixed=(), swept=()):
