@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from shapely.plotting import patch_from_polygon
 
 from ..arrays import Floats, as_states
+from ..evaluation.contracts import require_positions
 from ..oracle.visits import spread_over
 from ..world.layouts.layout import Layout, simple_parts
 from ..world.policies import Uniform
@@ -25,8 +26,7 @@ from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
-    from ..evaluation.contracts import require_positions
-from ..evaluation.task import Task
+    from ..evaluation.task import Task
 
 VALUE_COLORS = "viridis"
 ERROR_COLORS = "RdBu_r"
