@@ -25,18 +25,17 @@ def scores(ranking: pd.DataFrame, tasks: list[str]) -> Rows:
 
 
 def diagnoses(ranking: pd.DataFrame, tasks: list[str]) -> Rows:
-    """Each method's leakage on each task, and its mean time to fit."""
-    rows = [["Evaluator", *(f"Leakage, {task}" for task in tasks), "Fit (s)"]]
+    """Each method's leakage on each task."""
+    rows = [["Evaluator", *(f"Leakage, {task}" for task in tasks)]]
     for name, results in _ranked(ranking):
         leakage = results.set_index("task")["leakage"]
-        seconds = number(results["fit_seconds"].mean())
-        rows.append([name, *(_leakage(leakage[task]) for task in tasks), seconds])
+        rows.append([name, *(_leakage(leakage[task]) for task in tasks)])
     return rows
 
 
 def overall(ranking: pd.DataFrame, table: pd.DataFrame) -> Rows:
     """Each method across tasks, whose values differ in scale; ``table`` has a row for each run."""
-    rows = [["Evaluator", "Relative MSVE (%)", "95% interval", "Best on", "Leakage", "Fit (s)"]]
+    rows = [["Evaluator", "Relative MSVE (%)", "95% interval", "Best on", "Leakage"]]
     for name, results in _ranked(ranking):
         runs = table[table["label"] == results["label"].iloc[0]]
         by_seed = 100 * runs.groupby("seed")["relative_msve"].mean().dropna()
@@ -46,8 +45,7 @@ def overall(ranking: pd.DataFrame, table: pd.DataFrame) -> Rows:
             mark = LOST_MARK * bool((runs["status"] != "ok").any())
             cells = [number(mean.mean) + mark, interval(mean.low, mean.high)]
         wins = f"{(results['rank'] == 1).sum()} of {len(results)}"
-        seconds = number(results["fit_seconds"].mean())
-        rows.append([name, *cells, wins, _leakage(results["leakage"].mean()), seconds])
+        rows.append([name, *cells, wins, _leakage(results["leakage"].mean())])
     return rows
 
 

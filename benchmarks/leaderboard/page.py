@@ -1,11 +1,9 @@
 """Writing the leaderboard from stored results."""
 
-import platform
 from pathlib import Path
 
 import pandas as pd
 
-from gym_walls.runner.execution.workers import available_cores
 from gym_walls.study.escaping import escape_markdown
 from gym_walls.study.ranking import summary
 from gym_walls.study.results import Study
@@ -53,7 +51,6 @@ def publish(studies: list[Study], scale: Scale, folder: Path) -> None:
         suite_seeds=int(on_suite["runs"].max()),
         suite_size=len(suite),
         oracle_error=table.loc[table["task"].isin(MAPS), "oracle_error"].max(),
-        machine=f"{available_cores()} cores, {platform.machine()} {platform.system()}",
         versions=studies[0].versions,
     )
     write_page(folder / "leaderboard.md", text)
