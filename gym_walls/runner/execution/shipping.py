@@ -47,14 +47,15 @@ class Package:
     @contextmanager
     def opened(self, imports: Imports) -> Iterator[Any]:
         """A fresh copy of the object. Within the block, imports find the copies of its modules."""
-        imports.withheld = self.withheld
-        with only_modules({}, self.folder), ExitStack() as undo:
+        imports.withheld, modules = self.withheld, dict[str, Any]()
+        with only_modules(modules, self.folder), ExitStack() as undo:
             sys.meta_path.insert(0, imports)
             undo.callback(sys.meta_path.remove, imports)
             load = pickle.Unpickler(io.BytesIO(self.pickled)).load
-            value, (_, modules) = load(), load()
-            with only_modules(modules, None):
-                yield value
+            value, (_, copies) = load(), load()
+            modules.update(copies)
+            sys.modules.update(copies)
+            yield value
 
 
 def pack(value: object, description: str, needed: Iterable[str] = ()) -> Package:
