@@ -56,7 +56,10 @@ EDITS = {
     "a property": in_class("k = property(lambda self: $)", "M().k"),
     "a special method": in_class("def __float__(self): return $.0", "M()"),
     "a dataclass's default": in_class("k: int = $", "M().k", "@dataclasses.dataclass"),
-    "a base class": script("class B:\n    k = $\nclass M(B): pass", "M.k"),
+    "a pydantic model": script("import pydantic\nclass M(pydantic.BaseModel): k: int = $", "M().k"),
+    "a generic base class": script(
+        "from typing import *\nclass B(Generic[TypeVar('T')]): k = $\nclass M(B): pass", "M.k"
+    ),
     "an object that holds a lock": script(
         "class C: pass\nc = C(); c.lock, c.k = threading.Lock(), $", "c.k"
     ),

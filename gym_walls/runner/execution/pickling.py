@@ -12,7 +12,7 @@ from functools import cache, lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 
@@ -24,6 +24,7 @@ _LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 # These say where code is, or are caches. They do not change what it computes.
 _BOOKKEEPING = {"__file__", "__cached__", "__path__", "__spec__", "__loader__", "__firstlineno__"}
 _BOOKKEEPING |= {"__doc__", "__slotnames__", "__warningregistry__", "_cloudpickle_submodules"}
+_BOOKKEEPING |= {f"__pydantic_{part}__" for part in ("core_schema", "validator", "serializer")}
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -101,6 +102,8 @@ class Digester(Pickler):
             return sorted(value, key=repr)
         if type(value) is dict and not _BOOKKEEPING.isdisjoint(value):
             return [item for item in value.items() if item[0] not in _BOOKKEEPING]
+        if isinstance(value, TypeVar):  # cloudpickle gives it a random id.
+            return value.__name__.encode()
         if isinstance(value, CodeType):
             names = value.co_names, value.co_varnames
             return value.co_code, value.co_consts, names, value.co_exceptiontable

@@ -28,6 +28,7 @@ _ENVIRONMENT = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "LOKY_MAX_CPU_COUNT": "1",  # scikit-learn's n_jobs=-1
     "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",  # What an evaluator has printed is not lost when its worker is killed.
     "TERM": "dumb",  # The study's progress bar is the only one.
 }
 _lock = threading.Lock()
