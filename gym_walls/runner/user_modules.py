@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 OUR_PACKAGES = ("gym_walls", "gym_walls_baselines")
+SCRIPT_NAMES = ("__main__", "__mp_main__")  # The second is multiprocessing's.
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), site.USER_SITE)
 _LIBRARY_NAMES = {"site-packages", "dist-packages", "debugpy", "pydev"}  # the last two: debuggers
 
@@ -49,7 +50,7 @@ def users_modules(folder: Path | None = None) -> dict[str, ModuleType]:
 @contextmanager
 def only_modules(modules: dict[str, ModuleType], folder: Path | None) -> Iterator[None]:
     """Make ``modules`` the user's only loaded ones, and look for others in ``folder`` first."""
-    before = {"__main__": sys.modules["__main__"]}
+    before = {name: sys.modules[name] for name in SCRIPT_NAMES if name in sys.modules}
     before |= {name: sys.modules.pop(name) for name in users_modules()}
     sys.modules.update(modules)
     if folder:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from ..user_modules import OUR_PACKAGES, users_place
+from ..user_modules import OUR_PACKAGES, SCRIPT_NAMES, users_place
 
 CANNOT_SEND = "{} cannot be sent to a worker process ({}): create that object inside a function"
 _CachedFunction = type(cache(len))
@@ -68,8 +68,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             identity = {k: names[k] for k in ("__name__", "__package__", "__file__") if k in names}
             self._copies[id(names)] = _Recipe(ModuleType, ("",), identity)
             self.files.append(names.get("__file__") or "")
-            if names.get("__name__") == "__main__":  # A process pool finds functions there.
-                self.modules.setdefault("__main__", self._copies[id(names)])
+            if names.get("__name__") in SCRIPT_NAMES:  # A process pool finds functions there.
+                self.modules |= dict.fromkeys(SCRIPT_NAMES, self._copies[id(names)])
         return self._copies[id(names)]
 
     def _globals_of(self, module: ModuleType) -> dict[str, Any]:

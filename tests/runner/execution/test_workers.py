@@ -77,7 +77,7 @@ if __name__ == "__main__":
     study(1)
     del sys.argv[2:]
     study(0)
-    with multiprocessing.Pool(1) as pool:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.map(study, [1])
 """
 
