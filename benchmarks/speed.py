@@ -45,6 +45,7 @@ PARTS = {
     "start-up": ("Start-up", environments.start_up),
     "stepping": ("Steps and frames a second", environments.stepping),
     "oracle": ("The oracle, on s-shape unless stated", truth.oracle),
+    "policies": ("All the truth for scoring a policy, on s-shape", truth.policies),
     "accuracy": ("The oracle's own measure of its error", truth.accuracy),
     "data": ("Data and scores, on a new layout", studies.data),
     "training": ("One TD update of one run, on one core", td_updates),
@@ -77,6 +78,11 @@ def main() -> None:
         versions={name: version(name) for name in ("gymnasium", "numpy", "numba", "torch")},
     )
     print(page)
+    for what, target, measured, met in (
+        row for found in sections.values() for row in found.targets
+    ):
+        if not met:
+            print(f"Missed: {what} is {measured}, and should be {target}")
     if not options.only:
         write_page(PAGE, page)
 

@@ -15,7 +15,7 @@ PEERS = Path(__file__).parents[2] / ".venv-peers" / "bin" / "python"
 
 @dataclass
 class Findings:
-    """Rows of text for the page: targets with their verdicts, and plain figures."""
+    """Rows of text for the page: figures that have a target, with its verdict, and plain ones."""
 
     targets: list[tuple[str, str, str, bool]] = field(default_factory=list)
     figures: list[tuple[str, str]] = field(default_factory=list)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from stable_baselines3 import PPO
 
-from gym_walls import MAPS, EpsilonMix, GoalSeeking, Task, generate_layout
+from gym_walls import MAPS, EpsilonMix, GoalSeeking, Layout, Task, Uniform, generate_layout
 from gym_walls.adapters.sb3 import WallsVecEnv, policy_from_model
 from gym_walls.world.policies import Policy
 
@@ -49,16 +49,38 @@ def oracle(found: Findings, seed: int) -> None:
     seconds = found.tenfold("paper's area, rooms and zones", partial(solve, 1), partial(solve, 10))
     found.time("Solve, a new layout of ten times the paper's area", seconds)
 
+
+def policies(found: Findings, seed: int) -> None:
+    del seed  # each is on s-shape
     seeker = GoalSeeking((300, 60), temperature=0)
-    policies: dict[str, Policy] = {
+    noisy: dict[str, Policy] = {
+        "the uniform policy": Uniform(),
+        "a smooth policy": GoalSeeking((300, 60), temperature=1),
         "a neural policy (untrained PPO)": policy_from_model(
             PPO("MlpPolicy", WallsVecEnv(1, "s-shape"), seed=0)
         ),
         "a deterministic policy": seeker,
         "that policy with ε = 0.05": EpsilonMix(seeker, 0.05),
     }
-    for name, policy in policies.items():
-        found.time(f"All the truth for scoring {name}", once(Task("s-shape", policy=policy).scorer))
+    Task(Layout.from_grid(".G"), 0.5, _compass(4)).value([[9, 9]])  # loads the graphs' kernels
+    for name, policy in noisy.items():
+        plain, turned = (
+            once(Task("s-shape", 0.99, policy, heading_noise=n).scorer) for n in (0, 20)
+        )
+        found.time(name[0].upper() + name[1:], plain)
+        found.at_most(f"The truth under heading noise of 20°, over none: {name}", turned / plain, 2)
+    for count in (4, 8):
+        task, name = Task("s-shape", policy=_compass(count)), f"{count} compass moves"
+        first = once(partial(task.value, [[50, 50]]))
+        found.time(f"{name}, the first value only", first)
+        found.time(name, first + once(task.scorer))
+        share = 100 * task.oracle_error / float(np.ptp(task.scorer().values))
+        found.at_most(f"`oracle_error` over the value's range, {name}", share, 0.2, "%")
+
+
+def _compass(count: int) -> Policy:
+    row = (np.arange(360) % (360 // count) == 0) / count
+    return lambda states: np.tile(row, (len(states), 1))
 
 
 def accuracy(found: Findings, seed: int) -> None:
@@ -73,7 +95,7 @@ def accuracy(found: Findings, seed: int) -> None:
     for index in range(8):
         thickness, negative = 4 * (index % 2), index // 4
         options = {
-            "slant": 0.3,
+            "slant": 20,
             "pillars": 2,
             "wall_thickness": thickness,
             "negative_zones": negative,
