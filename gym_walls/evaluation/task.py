@@ -24,9 +24,11 @@ from .policy_checks import FixedBatches, PolicyRecord, is_built_in
 from .quantities import DEFAULT_QUANTITY, quantity_named
 
 if TYPE_CHECKING:  # these load SciPy, which collecting data does not need
+    from ..oracle.optimal.optimum import Optimum
     from ..oracle.oracle import Oracle
     from ..oracle.rollouts import Estimate
     from ..oracle.visits import Sample
+    from .action_score import ActionScorer, Bonus
     from .online import OnlineScore
     from .score import Score, Scorer
 
@@ -64,6 +66,7 @@ class Task:
         self._records: dict[int, tuple[Policy, PolicyRecord | None]] = {}
         self._samples: dict[int | str, Sample] = {}
         self._scorers: dict[int | str, Scorer] = {}
+        self._action_scorers: dict[tuple[int | str, int], ActionScorer] = {}
 
     @property
     def world(self) -> World:
@@ -116,6 +119,54 @@ class Task:
         states, weights, _ = self._sample(None)
         return self._oracle.error(states, weights)
 
+    @cached_property
+    def expected_return(self) -> float:
+        """The mean of :meth:`value` over the start distribution."""
+        from ..oracle.optimal.optimum import start_states
+
+        return float(self._current_oracle().value(start_states(self.world)).mean())
+
+    @property
+    def optimal_return(self) -> float:
+        """The mean of :meth:`optimal_value` over the start distribution."""
+        return self._optimum.expected_return
+
+    @property
+    def regret(self) -> float:
+        """:attr:`optimal_return` less :attr:`expected_return`."""
+        return self.optimal_return - self.expected_return
+
+    def optimal_value(self, positions: ArrayLike) -> Floats:
+        """(n,) the most that a policy can earn from (n, 2) free positions.
+
+        Policies that must hit a zone's edge to within float32 rounding are left out.
+        """
+        return self._optimum.value(self.world.dynamics.require_free(positions))
+
+    def optimal_q_values(self, positions: ArrayLike) -> Floats:
+        """(n, 360) optimal action values at (n, 2) free positions."""
+        return self._optimum.q_values(self.world.dynamics.require_free(positions))
+
+    @property
+    def optimal_error(self) -> float:
+        """The RMS error of :meth:`optimal_value` over free space, measured on first use."""
+        return self._optimum.error
+
+    def optimal_policy(self) -> Policy:
+        """The deterministic policy that earns :meth:`optimal_value`."""
+        from ..oracle.optimal.policies import OptimalPolicy
+
+        return OptimalPolicy(self._optimum)
+
+    def policy_ladder(self, n: int) -> list[Task]:
+        """``n`` tasks whose policies run from uniform to nearly optimal, evenly in return."""
+        from ..oracle.optimal.policies import ladder
+
+        return [
+            Task(self.layout, self.gamma, policy, f"{self.name}-rung-{rung}", **self.world.options)
+            for rung, policy in enumerate(ladder(self._optimum, n))
+        ]
+
     def evaluation_states(self, weighting: Weighting = None) -> States:
         """(n, 2) the fixed positions on which estimates are scored, with their weights.
 
@@ -166,6 +217,20 @@ class Task:
             )
         return self._scorers[key]
 
+    def action_scorer(
+        self, weighting: Weighting = None, bonus: Bonus | None = None
+    ) -> ActionScorer:
+        """The same for action values. With a ``bonus`` for acting at each state, they are soft."""
+        from ..oracle.oracle import Oracle
+        from .action_score import ActionScorer
+
+        sample, key = self._sample(weighting), (self._key(weighting), id(bonus))
+        if key not in self._action_scorers:
+            process = self.world, self.gamma, _batched(self.policy)
+            oracle = self._oracle if bonus is None else Oracle(*process, bonus)
+            self._action_scorers[key] = ActionScorer(*process, sample, oracle, bonus)
+        return self._action_scorers[key]
+
     def score(
         self, predict: Any, weighting: Weighting = None, *, quantity: str = DEFAULT_QUANTITY
     ) -> Score:
@@ -184,6 +249,12 @@ class Task:
         from ..oracle.oracle import Oracle
 
         return Oracle(self.world, self.gamma, _batched(self.policy))
+
+    @cached_property
+    def _optimum(self) -> Optimum:
+        from ..oracle.optimal.optimum import optimum_of
+
+        return optimum_of(self.world, self.gamma)
 
     def _current_oracle(self) -> Oracle:
         self._require_unchanged(self.policy)

@@ -1,0 +1,122 @@
+"""Optimal values without noise: a policy's exact returns, and searches that try to beat them."""
+
+import itertools
+
+import numpy as np
+
+from ...arrays import Floats, Ints, States
+from ...progress import track
+from ..moves import chunks
+from .greedy import earned_returns
+from .lookahead import Estimate, Lookahead, Problem
+
+BEAM_STATES, BEAM_WIDTH, BEAM_CELLS_PER_STEP, BEAM_STEPS = 384, 24, 20, 2_000
+SWEEP_STATES, SWEEP_CELLS_PER_STEP, ZONE_CELLS_PER_STEP, MAX_ZONE_CELLS = 6, 2, 40, 4_000
+TABLE = 2**22  # a sweep's cells are hashed to this many records
+
+
+class ExactValues:
+    """What the greedy policy earns, which no interpolation blurs and no optimum is under."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate = estimate
+
+    def __call__(self, states: States) -> Floats:
+        """(n,) at (n, 2) live states."""
+        return earned_returns(self._estimate, states)
+
+    def mean(self, states: States) -> float:
+        return float(self(states).mean())
+
+    def error(self, states: States) -> float:
+        """The RMS of what searches over real moves gain, at a random sample of (n, 2) live states.
+
+        A beam search finds the steps that the policy wastes. A sweep of the whole map, which
+        knows nothing of the mesh, finds the routes and places to stay that the mesh missed.
+        """
+        states = states[:BEAM_STATES]
+        beams = [beam_search(self._estimate, state) for state in track(states, "Searching")]
+        some = track(states[:SWEEP_STATES], "Searching the whole map")
+        sweeps = [sweep_search(self._estimate.problem, state) for state in some]
+        values = self(states)
+        gains = (np.maximum(found - values[: len(found)], 0) for found in (beams, sweeps))
+        return max(float(np.sqrt(np.mean(gain**2))) for gain in gains)
+
+
+def beam_search(estimate: Estimate, start: States) -> float:
+    """The best return found from a (2,) state, along the paths that ``estimate`` rates highest."""
+    problem = estimate.problem
+    size = problem.layout.step_length / BEAM_CELLS_PER_STEP
+    states, earned, best = start[None], np.zeros(1), -np.inf
+    for time in range(BEAM_STEPS):
+        step, discount = Lookahead(estimate, states), problem.gamma**time
+        best = max(
+            best, _best_ending(problem, states, earned, discount, step.rewards, step.terminal)
+        )
+        promised = earned[:, None] + discount * step.returns
+        promised = np.where(step.blocked | step.terminal, -np.inf, promised).ravel()
+        if promised.max() <= best + problem.tie:
+            break
+        count = min(len(promised), 40 * BEAM_WIDTH)
+        moves = np.argpartition(-promised, count - 1)[:count]
+        moves, ends = moves[np.isfinite(promised[moves])], step.ends.reshape(-1, 2)
+        moves = moves[_best_in_each(_cells(ends[moves], size), promised[moves])[:BEAM_WIDTH]]
+        states, earned = ends[moves], (earned[:, None] + discount * step.rewards).ravel()[moves]
+    return best
+
+
+def sweep_search(problem: Problem, start: States) -> float:
+    """The best return found from a (2,) state, by going on from the best arrival in every cell."""
+    layout, gamma = problem.layout, problem.gamma
+    paying = [zone for zone in layout.zones if zone.reward > 0]
+    area = min(sum(np.pi * zone.radius**2 for zone in paying), layout.free_space.area)
+    coarse = layout.step_length / SWEEP_CELLS_PER_STEP
+    fine = min(
+        max(layout.step_length / ZONE_CELLS_PER_STEP, (area / MAX_ZONE_CELLS) ** 0.5), coarse
+    )
+    # Arrivals are compared by what they could earn at most, so that delay never counts as a gain.
+    ceiling = sum(zone.reward for zone in paying) / (1 - gamma)
+    records = np.full(TABLE, -np.inf)
+    states, earned, best = start[None], np.zeros(1), -np.inf
+    for time in itertools.count():
+        arrivals, discount = [], gamma**time
+        for part in chunks(len(states)):
+            ends, rewards, terminal = problem.dynamics.step_all(states[part])
+            ending = _best_ending(problem, states[part], earned[part], discount, rewards, terminal)
+            best, totals = max(best, ending), earned[part, None] + discount * rewards
+            hopes = np.where(terminal, -np.inf, totals + gamma * discount * ceiling)
+            cells = _cells(ends, np.where(rewards > 0, fine, coarse)[..., None]) + (rewards > 0)
+            kept = hopes > np.maximum(records[cells], best) + problem.tie
+            arrivals.append((ends[kept], totals[kept], hopes[kept], cells[kept]))
+        ends, totals, hopes, cells = map(np.concatenate, zip(*arrivals, strict=True))
+        if len(cells) == 0:
+            break
+        kept = _best_in_each(cells, hopes)
+        states, earned, records[cells[kept]] = ends[kept], totals[kept], hopes[kept]
+    return best
+
+
+def _best_ending(
+    problem: Problem,
+    states: States,
+    earned: Floats,
+    discount: float,
+    rewards: Floats,
+    terminal: np.ndarray,
+) -> float:
+    """The best of the paths to (m, 2) states, ended by a terminal move or a shuttle."""
+    here, gamma = problem.dynamics.payoff(states)[0], problem.gamma
+    endings = np.where(terminal, rewards, (rewards + gamma * here[:, None]) / (1 - gamma**2))
+    return float(np.max(earned + discount * endings.max(axis=1)))
+
+
+def _cells(states: States, size: float | Floats) -> Ints:
+    """(...,) an even number under ``TABLE`` for the square that holds each of (..., 2) states."""
+    squares = np.floor(states / size).astype(np.int64)
+    return np.asarray((2 * squares[..., 0] + 5_198 * squares[..., 1]) & (TABLE - 1))
+
+
+def _best_in_each(cells: Ints, scores: Floats) -> Ints:
+    """The rows with their cell's highest score, highest first."""
+    order = np.argsort(-scores, kind="stable")
+    return order[np.sort(np.unique(cells[order], return_index=True)[1])]
