@@ -10,6 +10,11 @@ def _value_scorer(task: Any, weighting: Any) -> QuantityScorer:
     return scorer
 
 
+def _action_scorer(task: Any, weighting: Any) -> QuantityScorer:
+    scorer: QuantityScorer = task.action_scorer(weighting)
+    return scorer
+
+
 VALUE = Quantity(
     name="value",
     error=Metric("msve", "MSVE", "Mean squared value error against the true values"),
@@ -68,7 +73,18 @@ VALUE = Quantity(
     ),
     scorer=_value_scorer,
 )
-QUANTITIES = {quantity.name: quantity for quantity in (VALUE,)}
+ACTION_VALUE = Quantity(
+    name="q",
+    error=Metric("msve", "MSVE", "Mean squared error against the true action values"),
+    diagnostics=tuple(
+        metric
+        for metric in VALUE.diagnostics
+        if metric.name in ("relative_msve", "bias", "oracle_error", "sampling_error")
+    ),
+    profiles=(),
+    scorer=_action_scorer,
+)
+QUANTITIES = {quantity.name: quantity for quantity in (VALUE, ACTION_VALUE)}
 DEFAULT_QUANTITY = VALUE.name
 
 

@@ -7,8 +7,13 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.distributions import CategoricalDistribution
+from stable_baselines3.common.distributions import (
+    CategoricalDistribution,
+    DiagGaussianDistribution,
+    SquashedDiagGaussianDistribution,
+)
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import (
     VecCheckNan,
@@ -24,28 +29,35 @@ from ...world.layouts.maps import LayoutSpec, resolve_layout
 from ...world.world import World, WorldOptions
 from .vec_env import WallsVecEnv
 
-Agent: TypeAlias = PPO | A2C | DQN
+Agent: TypeAlias = OnPolicyAlgorithm | OffPolicyAlgorithm
 # None finds the model's own VecNormalize, and False says that it was trained without one.
 Normalizer: TypeAlias = VecNormalize | Literal[False] | None
 
+# By name, because sb3-contrib need not be installed. DDPG is a TD3.
+ON_POLICY, Q_LEARNING, ACTOR_CRITIC = ("PPO", "A2C", "TRPO"), ("DQN", "QRDQN"), ("SAC", "TD3")
+_PACKAGES = ("stable_baselines3.", "sb3_contrib.")
 _UNDERSTOOD = (VecNormalize, VecTransposeImage, VecMonitor, VecCheckNan, VecVideoRecorder)
+
+
+def algorithm_of(model: Agent) -> str:
+    """The name of the supported algorithm that the model is, or derives from."""
+    supported = (*ON_POLICY, *Q_LEARNING, *ACTOR_CRITIC)
+    for kind in type(model).__mro__:
+        if kind.__name__ in supported and kind.__module__.startswith(_PACKAGES):
+            return kind.__name__
+    raise TypeError(
+        f"{type(model).__name__} is not supported: expected a {', '.join(supported)} or DDPG model"
+    )
+
+
+def is_continuous(model: Agent) -> bool:
+    return bool(model.action_space == action_space(True))
 
 
 def require_supported(model: Agent) -> None:
     """Refuse, by name, a model or wrapper whose policy or critic would be misread."""
+    _require_readable(model)
     name = type(model).__name__
-    if not isinstance(model, Agent):
-        raise TypeError(f"{name} is not supported: expected a PPO, A2C or DQN model")
-    if model.action_space != action_space(False) or not isinstance(
-        model.observation_space, spaces.Box
-    ):
-        raise ValueError(
-            f"this {name} is not supported: it must map a Box to Discrete(360), "
-            f"but maps {model.observation_space} to {model.action_space}"
-        )
-    sampler = type(getattr(model.policy, "action_dist", None))
-    if not isinstance(model, DQN) and sampler is not CategoricalDistribution:
-        raise ValueError(f"this {name} is not supported: it draws actions by {sampler.__name__}")
     if (env := model.get_env()) is None:
         return
     wrappers = list(_wrappers(env))
@@ -139,12 +151,38 @@ def normalizer_of(model: Agent, given: Normalizer) -> VecNormalize | None:
     return attached
 
 
+def _require_readable(model: Agent) -> None:
+    algorithm, refusal = algorithm_of(model), f"this {type(model).__name__} is not supported"
+    if model.action_space not in (action_space(False), action_space(True)) or not isinstance(
+        model.observation_space, spaces.Box
+    ):
+        raise ValueError(
+            f"{refusal}: it must map a Box to {action_space(False)} or {action_space(True)}, "
+            f"but maps {model.observation_space} to {model.action_space}"
+        )
+    if model.use_sde:
+        raise ValueError(
+            f"{refusal}: gSDE (use_sde=True) keeps its noise from step to step, so its policy "
+            "is not a function of the state"
+        )
+    if algorithm == "SAC" and getattr(model, "n_steps", 1) > 1:
+        raise ValueError(f"{refusal}: with n_steps above 1, its targets omit some entropy bonuses")
+    if algorithm in (*ON_POLICY, "SAC"):
+        actor: Any = model.policy.actor if algorithm == "SAC" else model.policy
+        gaussian = (
+            SquashedDiagGaussianDistribution if algorithm == "SAC" else DiagGaussianDistribution
+        )
+        sampler = type(getattr(actor, "action_dist", None))
+        if sampler is not (gaussian if is_continuous(model) else CategoricalDistribution):
+            raise ValueError(f"{refusal}: it draws actions by {sampler.__name__}")
+
+
 def _trained_on_raw_inputs(model: Agent) -> bool:
     """Whether it is certain that the model's last training step had no ``VecNormalize``."""
     seen, kept = model._last_obs, model._last_original_obs
-    if kept is None:  # PPO and A2C keep a raw observation only behind VecNormalize
+    if kept is None:  # On-policy models keep a raw observation only behind VecNormalize
         return True
-    # DQN keeps the raw present observation behind VecNormalize, and otherwise the previous one.
+    # The others keep the raw present observation behind VecNormalize, or else the previous one.
     buffer: Any = getattr(model, "replay_buffer", None)
     if buffer is None or buffer.size() == 0 or not isinstance(seen, np.ndarray):
         return False

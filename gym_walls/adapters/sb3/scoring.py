@@ -1,16 +1,20 @@
 """A critic against the true value of its own policy, once or during training."""
 
+import math
+import warnings
 from typing import Unpack
 
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ...checks import whole_number
+from ...evaluation.action_score import ActionScore
+from ...evaluation.contracts import Diverged
 from ...evaluation.score import Score
 from ...evaluation.task import Task, Weighting
 from ...world.layouts.maps import LayoutSpec
 from ...world.world import WorldOptions
 from .model_inputs import Agent, Normalizer, world_of
-from .snapshots import critic_from_model, policy_from_model
+from .snapshots import critic_from_model, critic_quantity, policy_from_model
 
 
 def task_from_model(
@@ -35,33 +39,47 @@ def score_critic(
     layout: LayoutSpec | None = None,
     *,
     weighting: Weighting = None,
+    quantity: str | None = None,
     vec_normalize: Normalizer = None,
     norm_reward: bool | None = None,
     **world: Unpack[WorldOptions],
-) -> Score:
-    """Score :func:`critic_from_model` on :func:`task_from_model`.
+) -> Score | ActionScore:
+    """Score :func:`critic_from_model` on :func:`task_from_model`, with any entropy bonus.
 
     States are weighted by the policy's own visits, or by ``weighting``'s as in ``Task.score``.
     """
     task = task_from_model(model, layout, vec_normalize=vec_normalize, **world)
     critic = critic_from_model(
-        model, layout, vec_normalize=vec_normalize, norm_reward=norm_reward, **world
+        model,
+        layout,
+        quantity=quantity,
+        vec_normalize=vec_normalize,
+        norm_reward=norm_reward,
+        **world,
     )
-    return task.score(critic, weighting)
+    return _scored(task, critic, critic_quantity(model, quantity), weighting)
+
+
+def _scored(task: Task, critic: object, quantity: str, weighting: Weighting) -> Score | ActionScore:
+    if quantity == "value":
+        return task.score(critic, weighting)
+    return task.action_scorer(weighting, getattr(critic, "bonus", None)).score(critic)
 
 
 class CriticErrorCallback(BaseCallback):
-    """Logs ``critic/msve``, ``critic/relative_msve`` and ``critic/bias`` during training.
+    """Logs ``critic/msve``, ``critic/relative_msve``, ``critic/bias`` and ``policy/regret``.
 
     It scores at the start, then between updates about ``every`` so many steps, and at the end.
-    ``history`` keeps each ``(steps, Score)``. The course of training is unchanged.
+    ``history`` keeps each ``(steps, score)``, and ``regrets`` each ``(steps, regret)``. The course
+    of training is unchanged, even by a critic that has diverged.
     """
 
     def __init__(self, every: int = 100_000, *, weighting: Weighting = None) -> None:
         super().__init__()
         self.every = whole_number("every", every)
         self.weighting = weighting
-        self.history: list[tuple[int, Score]] = []
+        self.history: list[tuple[int, Score | ActionScore]] = []
+        self.regrets: list[tuple[int, float]] = []
         self._due = 0
 
     def _on_training_start(self) -> None:
@@ -80,17 +98,23 @@ class CriticErrorCallback(BaseCallback):
     def _score(self) -> None:
         model: Agent = self.model  # type: ignore[assignment]
         steps, normalizer = model.num_timesteps, model.get_vec_normalize_env()
-        # In training there is no doubt about what the model is given.
-        score = score_critic(
-            model,
-            weighting=self.weighting,
-            vec_normalize=False if normalizer is None else normalizer,
-            norm_reward=normalizer is not None and normalizer.norm_reward,
-        )
-        self.history.append((steps, score))
         self._due = (steps // self.every + 1) * self.every
-        for name in ("msve", "relative_msve", "bias"):
-            self.logger.record(f"critic/{name}", getattr(score, name))
+        # In training there is no doubt about what the model is given.
+        given: Normalizer = False if normalizer is None else normalizer
+        scaled = normalizer is not None and normalizer.norm_reward
+        task = task_from_model(model, vec_normalize=given)
+        critic = critic_from_model(model, vec_normalize=given, norm_reward=scaled)
+        try:
+            score = _scored(task, critic, critic_quantity(model, None), self.weighting)
+        except Diverged as error:
+            warnings.warn(f"the critic has diverged at step {steps:,}: {error}", stacklevel=1)
+            self.logger.record("critic/msve", math.inf)
+        else:
+            self.history.append((steps, score))
+            for name in ("msve", "relative_msve", "bias"):
+                self.logger.record(f"critic/{name}", getattr(score, name))
+        self.regrets.append((steps, task.regret))
+        self.logger.record("policy/regret", self.regrets[-1][1])
         # Written now, or the figures would appear under a later step, or never.
         self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
         self.logger.dump(steps)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import shapely
 import torch
-from stable_baselines3 import A2C, DQN, PPO, SAC
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMonitor, VecNormalize
@@ -237,11 +237,7 @@ def test_what_would_be_misread_is_refused_by_name():
         env = make_vec_env(lambda: wrapper(gymnasium.make("WallsSShape-v0")))
         return A2C("MlpPolicy", env, **SMALL)
 
-    continuous = WallsVecEnv(1, ROOM, continuous=True)
-    with pytest.raises(TypeError, match="SAC is not supported"):
-        policy_from_model(SAC("MlpPolicy", continuous, buffer_size=10))
     for model, message in [
-        (PPO("MlpPolicy", continuous, **SMALL), "this PPO is not supported.* to Box"),
         (A2C("MlpPolicy", VecFrameStack(WallsVecEnv(1, ROOM), 1), **SMALL), "VecFrameStack"),
         (behind(gymnasium.wrappers.NormalizeObservation), "NormalizeObservation"),
         (behind(lambda env: gymnasium.wrappers.MaxAndSkipObservation(env, 4)), "MaxAndSkip"),
