@@ -19,10 +19,9 @@ from ..arrays import Floats, Ints, States
 from ..compiled import inlined, kernel
 from ..progress import track
 from .moves import chunks
-from .solver import Backup, Process, Solution
+from .solver import CRAMPED, LIKELY, Backup, Process, Solution
 
-MOST_EDGES = 32  # from one node
-LIKELY = 1 / MOST_EDGES  # a move with more discounted probability than this is an edge
+MOST_EDGES = int(1 / LIKELY + 1 / CRAMPED)  # one for each likely move from a node
 CLOSED = 1e-5  # the discounted probability that a closed graph may leave to the mesh
 # Points merge within this share of a step, or rounding would keep a lattice from closing.
 MERGING = 2.0**-14
@@ -104,7 +103,15 @@ def _grown(
         for part in chunks(len(chosen), NODES_IN_A_STEP):
             backup = Backup(process, solutions, graphs.states[chosen[part, 0], chosen[part, 1]])
             moves = backup.moves.firsts, backup.moves.ends, backup.moves.probabilities
-            _expand(graphs, chosen[part], backup.residuals, backup.discounts, *moves, grain)
+            _expand(
+                graphs,
+                chosen[part],
+                backup.residuals,
+                backup.discounts,
+                backup.likely,
+                *moves,
+                grain,
+            )
     return graphs
 
 
@@ -136,6 +143,7 @@ def _expand(
     chosen: Ints,
     residuals: Floats,
     discounts: Floats,
+    likely: Floats,
     firsts: Ints,
     ends: States,
     probabilities: Floats,
@@ -153,7 +161,7 @@ def _expand(
             continue
         for move in range(firsts[i], firsts[i + 1]):
             weight = discounts[i] * probabilities[move]
-            if weight > LIKELY:
+            if probabilities[move] > likely[i]:
                 key = _key(ends[move, 0], ends[move, 1], grain)
                 slot = _first_slot(key, slots.shape[1])
                 while slots[root, slot] and keys[root, slots[root, slot] - 1] != key:

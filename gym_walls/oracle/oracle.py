@@ -11,17 +11,18 @@ from ..progress import track
 from ..world.noise import heading_matrix
 from ..world.policies import N_ACTIONS, Policy, Uniform
 from ..world.world import World
-from .graph import CLOSED, LIKELY, follow
+from .graph import CLOSED, follow
 from .limits import check_limits, finest_level
 from .moves import Moves, chunks
-from .residual_rollouts import corrected_values, proven_error
+from .residual_rollouts import ErrorBounds, corrected_values, error_bounds
 from .solver import Backup, Process, Solution, solve
 from .visits import early_visits, probe_states
 
 FINENESS = (0.5, 0.85, 1.4, 2.3)  # of each level
-BUDGETS = tuple(2**power for power in range(8, 16))  # points in a state's graph
-GENEROUS_BUDGET = 4_096  # where too few probes have likely moves to choose by
-LARGER = 4  # a budget is judged against one this many times as large
+BUDGETS = tuple(2**power for power in range(4, 16))  # points in a state's graph
+PROBING_BUDGET = 256  # while the mesh is chosen
+GENEROUS_BUDGET = 4_096  # for a few actions, where too few graphs were cut short to choose by
+LARGER, LEAST_LARGER = 4, 1_024  # a budget is judged against one this much larger, and this large
 # As shares of the value's range: the RMS gap allowed to the next coarser mesh or to rollouts, and
 # to a larger graph; the gap between meshes at any one state; and the rollouts' standard error.
 MESH_GAP, GRAPH_GAP, STATE_GAP, STANDARD_ERROR = 2e-3, 1.2e-3, 1e-2, 1.5e-3
@@ -29,6 +30,8 @@ MESH_GAP, GRAPH_GAP, STATE_GAP, STANDARD_ERROR = 2e-3, 1.2e-3, 1e-2, 1.5e-3
 MESH_SAMPLE, GRAPH_SAMPLE, LARGER_GRAPH_SAMPLE, ROLLOUT_SAMPLE = 4_096, 128, 32, 48
 CHEAP_GRAPH = 32  # points
 FEW_ACTIONS = 36
+SHARP = 0.01  # the probability of one heading
+JAGGED_SHARE = 0.25  # of the probes have a likely move
 MARKING_EPISODES, MARKED = 512, 2_000
 
 
@@ -60,7 +63,11 @@ class Oracle:
         self._marked: list[States] = []
         probes = [states for states in probe_states(world, policy) if len(states)]
         steps = [Backup(self._process, [], states[:GRAPH_SAMPLE]) for states in probes]
-        self._jagged = np.concatenate([step.likeliest for step in steps]).mean() > LIKELY / 2
+        self._jagged = (
+            np.concatenate([step.has_likely_move for step in steps]).mean() > JAGGED_SHARE
+        )
+        # A sharp policy's backup is rough everywhere, and needs more quadrature points.
+        self._sharp = max(step.moves.likeliest.max() for step in steps) > SHARP
         self._few_actions = all(
             len(step.moves.ends) <= FEW_ACTIONS * GRAPH_SAMPLE for step in steps
         )
@@ -96,19 +103,21 @@ class Oracle:
         """
         count = MESH_SAMPLE if self.is_cheap else GRAPH_SAMPLE
         sample = np.random.default_rng(0).choice(states, count, p=weights)
-        # The finest mesh has only the one before it, which overstates its error.
-        other = self._level + (1 if self._level < finest_level(self._world.layout) else -1)
+        other = 2 if self._level == 1 else self._level - 1
         (values, _, others), rolled_out, cut_short = self._live_values(sample, other)
         squared = np.sum((others - values) ** 2 * ~rolled_out) / count
+        proven, at_most = self._bounds(sample, values)
+        if other < self._level:  # A finer mesh is too costly, and a coarser overstates the error.
+            squared = min(squared, at_most**2)
         if len(rows := np.flatnonzero(cut_short & ~rolled_out)):
             some = rows[:LARGER_GRAPH_SAMPLE]
-            larger = self._estimates(sample[some], [self._level], LARGER * self._budget).values[0]
+            larger = self._estimates(sample[some], [self._level], _larger(self._budget)).values[0]
             squared += len(rows) / count * np.mean((larger - values[some]) ** 2)
         if len(rows := np.flatnonzero(rolled_out)):
             some = rows[:ROLLOUT_SAMPLE]
             again = self._rolled_out(sample[some], stream=1)
             squared += len(rows) / count * np.mean((again - values[some]) ** 2) / 2
-        return max(float(np.sqrt(squared)), self._proven_error(sample, values))
+        return max(float(np.sqrt(squared)), proven)
 
     def _choose_level(self, probes: list[States]) -> States:
         """Refine until a mesh agrees with the one before it, and rollouts do not contradict it.
@@ -124,13 +133,14 @@ class Oracle:
         one_hit = max((abs(zone.reward) for zone in layout.zones), default=0) / N_ACTIONS
         for self._level in range(1, finest_level(layout) + 1):
             levels, last = [self._level, self._level - 1], self._level == finest_level(layout)
-            (fine, coarse), exact, sizes = self._estimates(states, levels, BUDGETS[0])
+            (fine, coarse), exact, sizes = self._estimates(states, levels, PROBING_BUDGET)
             values = np.append(fine, self.rough_value(everywhere) if self._jagged else [])
             self._range = float(max(np.ptp(values), np.abs(values).max() / 10, one_hit))
             gap = max(_rms(fine[rows] - coarse[rows]) for rows in sets) / (self._range or 1)
-            cut_short = ~exact & (sizes >= BUDGETS[0])
+            cut_short = ~exact & (sizes >= PROBING_BUDGET)
             # A finer mesh is cheap for a few actions, and saves more in graphs than it costs.
-            agree = gap <= MESH_GAP / (8 if self._few_actions else 1)
+            # Otherwise one that was refined at its residuals is far better than the one before.
+            agree = gap <= MESH_GAP * (1 / 8 if self._few_actions else 3 if self._marked else 1)
             converged = all(self._solution(level).converged for level in levels)
             self._trusted = converged and (agree or last)
             # Rollouts see the uniform policy's errors, such as rare hits, less well than a mesh.
@@ -138,7 +148,7 @@ class Oracle:
                 checked = (
                     rows[~exact[rows] & ~(cut_short[rows] & self._few_actions)] for rows in sets
                 )
-                proven = max(self._proven_error(states[rows], fine[rows]) for rows in checked)
+                proven = max(self._bounds(states[rows], fine[rows]).proven for rows in checked)
                 self._trusted = proven <= MESH_GAP * self._range
             if self._trusted or last:
                 break
@@ -157,7 +167,8 @@ class Oracle:
 
     def _choose_budget(self, probes: States) -> None:
         """The least budget that agrees with a larger one at (n, 2) probes."""
-        self._budget, probes = GENEROUS_BUDGET, probes[:LARGER_GRAPH_SAMPLE]
+        self._budget = GENEROUS_BUDGET if self._few_actions else PROBING_BUDGET
+        probes = probes[:LARGER_GRAPH_SAMPLE]
         if len(probes) < LARGER_GRAPH_SAMPLE:
             return
 
@@ -166,7 +177,7 @@ class Oracle:
             return np.asarray(self._estimates(probes, [self._level], budget).values[0])
 
         for self._budget in BUDGETS:
-            gaps = values(self._budget) - values(LARGER * self._budget)
+            gaps = values(self._budget) - values(_larger(self._budget))
             if _rms(gaps) <= GRAPH_GAP * self._range:
                 break
 
@@ -186,17 +197,17 @@ class Oracle:
         for part in track(chunks(len(states)), "Computing true values"):
             backup = Backup(self._process, solutions, states[part])
             values[:, part] = backup.values
-            jagged[part], exact[part] = backup.likeliest > LIKELY, backup.likeliest == 0
+            jagged[part], exact[part] = backup.has_likely_move, backup.moves.likeliest == 0
         if jagged.any():
             followed = follow(self._process, solutions, states[jagged], budget)
             values[:, jagged] += followed.corrections
             exact[jagged], sizes[jagged] = followed.left_to_mesh < 10 * CLOSED, followed.sizes
         return Estimates(values, exact, sizes)
 
-    def _proven_error(self, states: States, values: Floats) -> float:
+    def _bounds(self, states: States, values: Floats) -> ErrorBounds:
         rows = slice(ROLLOUT_SAMPLE)
         solution, small = self._solution(self._level), MESH_GAP * self._range / 2
-        return proven_error(self._process, solution, states[rows], values[rows], small)
+        return error_bounds(self._process, solution, states[rows], values[rows], small)
 
     def _rolled_out(self, states: States, stream: int = 0) -> Floats:
         tolerance = STANDARD_ERROR * self._range
@@ -210,9 +221,13 @@ class Oracle:
     def _solution(self, level: int) -> Solution:
         if level not in self._solutions:
             self._solutions[level] = solve(
-                self._process, FINENESS[level], 2 if self._jagged else 0, self._marked
+                self._process, FINENESS[level], 2 if self._sharp else 0, self._marked
             )
         return self._solutions[level]
+
+
+def _larger(budget: int) -> int:
+    return max(LARGER * budget, LEAST_LARGER)
 
 
 def _rms(gaps: Floats) -> float:

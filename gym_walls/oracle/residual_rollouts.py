@@ -6,6 +6,7 @@ numbers come from its own bits, so its value does not depend on the other states
 """
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,24 +43,33 @@ def corrected_values(
     return means
 
 
-def proven_error(
+class ErrorBounds(NamedTuple):
+    """What rollouts say of an RMS error."""
+
+    proven: float  # their estimate, or 0 unless they show the error to be real
+    at_most: float  # an upper confidence bound
+
+
+def error_bounds(
     process: Process, solution: Solution, states: States, values: Floats, small: float
-) -> float:
-    """The RMS error of (n,) values at (n, 2) states, or 0 unless rollouts show it to be real.
+) -> ErrorBounds:
+    """Bounds on the RMS error of (n,) values at (n, 2) states.
 
     A first, cheap look settles most cases: an error under ``small``, or no sign of one.
     """
     if len(states) < 2:
-        return 0.0
+        return ErrorBounds(0.0, np.inf)
     for count, standard_errors in CHECKS:
         numbers = range(2**32 * count, 2**32 * count + count)  # none that gave a value
         gaps = sampled_values(process, solution, states, numbers, CHECK_HORIZON) - values[:, None]
         noise = gaps.var(axis=1, ddof=1) / count
-        squared = float(np.mean(gaps.mean(axis=1) ** 2 - noise))  # unbiased
+        squares = gaps.mean(axis=1) ** 2 - noise  # unbiased for each state's squared error
+        squared = max(float(squares.mean()), 0.0)
+        at_most = float(np.sqrt(squared + 2 * squares.std() / np.sqrt(len(states))))
         uncertainty = np.sqrt(2 * np.sum(noise**2)) / len(states)  # if there is no error
         if squared <= max(standard_errors * uncertainty, small**2):
-            return 0.0
-    return float(np.sqrt(squared))
+            return ErrorBounds(0.0, at_most)
+    return ErrorBounds(float(np.sqrt(squared)), at_most)
 
 
 def sampled_values(

@@ -18,7 +18,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gcrotmk
 
-from ..arrays import Floats, Ints, States
+from ..arrays import Bools, Floats, Ints, States
 from ..progress import track
 from ..world.dynamics import Dynamics
 from ..world.policies import Policy, Uniform
@@ -29,6 +29,9 @@ from .moves import CHUNK, Moves
 
 # More threads would only queue for the interpreter.
 THREADS = min(4, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+# A move is likely if its discounted probability is above the first of these or, counting the tries
+# after blocked steps too, above the second.
+LIKELY, CRAMPED = 1 / 32, 1 / 8
 BAND = 32  # chunks a band; joining the whole matrix at once would double the peak memory
 
 
@@ -68,12 +71,17 @@ class Backup:
         leaving = 1 - gamma * moves.blocked
         # (n,) the discount on a move, which allows for the blocked steps before it
         self.discounts: Floats = gamma / leaving
-        self.likeliest: Floats = self.discounts * moves.likeliest  # (n,)
+        with np.errstate(divide="ignore"):  # (n,) the probability above which a move is likely
+            self.likely: Floats = np.minimum(LIKELY, CRAMPED * leaving) / gamma
         paid = (
             moves.blocked * self._here.rewards + process.expected_reward(states, moves)
         ) / leaving
         later = np.reshape([solution.expected(moves) for solution in solutions], (-1, len(states)))
         self.values: Floats = paid + self.discounts * later  # (k, n)
+
+    @property
+    def has_likely_move(self) -> Bools:
+        return self.moves.likeliest > self.likely
 
     @property
     def residuals(self) -> Floats:

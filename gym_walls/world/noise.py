@@ -1,15 +1,16 @@
 """Heading noise: the heading taken is the action plus a discrete Gaussian offset."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.linalg import circulant
+from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints, States, frozen
+from ..arrays import Floats, Ints, States, as_floats, frozen
 from .policies import N_ACTIONS, Policy, action_probabilities
 
 OFFSETS: Ints = frozen(np.arange(-179, 181))
+NEGLIGIBLE = 1e-14  # products of smaller probabilities can be subnormal, and so very slow
 
 
 @lru_cache(maxsize=16)
@@ -25,8 +26,9 @@ def heading_matrix(sigma: float) -> Floats:
     """(360, 360) the probability that each action (row) takes each heading (column)."""
     by_offset = np.empty(N_ACTIONS)
     by_offset[OFFSETS % N_ACTIONS] = offset_probabilities(sigma)
-    by_offset[by_offset < 1e-30] = 0  # products with subnormal numbers are very slow
-    return frozen(circulant(by_offset).T)
+    by_offset[by_offset < NEGLIGIBLE] = 0
+    headings = np.arange(N_ACTIONS)
+    return frozen(by_offset[(headings - headings[:, None]) % N_ACTIONS])
 
 
 @dataclass(frozen=True)
@@ -37,4 +39,11 @@ class NoisyHeadings:
     sigma: float
 
     def __call__(self, states: States) -> Floats:
-        return action_probabilities(self.policy, states) @ heading_matrix(self.sigma)
+        # Single precision is twice as fast, and sums of positive terms lose nothing that matters.
+        chosen = action_probabilities(self.policy, states).astype(np.float32)
+        chosen[chosen < NEGLIGIBLE] = 0
+        return as_floats(chosen @ self._matrix)
+
+    @cached_property
+    def _matrix(self) -> NDArray[np.float32]:
+        return heading_matrix(self.sigma).astype(np.float32)

@@ -6,7 +6,7 @@ import shapely
 
 from benchmarks.simulator import simulated_values
 from gym_walls import Layout, Task, Zone
-from gym_walls.oracle import oracle
+from gym_walls.oracle import oracle, solver
 
 GOAL = (90, 70)
 
@@ -52,7 +52,8 @@ def test_a_lattice_that_no_probe_is_on_is_exact_and_its_neighbour_never_ends():
 
 def test_rollouts_catch_what_every_mesh_misses(monkeypatch):
     """With no graphs, the meshes agree with each other and are all wrong on the lattice."""
-    monkeypatch.setattr(oracle, "LIKELY", 2.0)
+    monkeypatch.setattr(solver, "LIKELY", 2.0)
+    monkeypatch.setattr(solver, "CRAMPED", 200.0)
     monkeypatch.setattr(oracle, "FINENESS", (0.3, 0.4, 0.5, 0.6))
     monkeypatch.setattr(oracle, "STANDARD_ERROR", 0.02)
     layout, exact = gridworld(shapely.Point(10, 10), 160, 120), solved_lattice(0.95, 160, 120)

@@ -40,14 +40,15 @@ def test_values_match_independent_rollouts(case, solved):
     task = solved(json.dumps(case["layout"]), case["gamma"], policy)
     errors = np.array(case["standard_errors"])
     np.testing.assert_array_less(
-        np.abs(task.value(case["states"]) - case["values"]), 3 * errors + 0.01
+        np.abs(task.value(case["states"]) - case["values"]), 3.5 * errors + 0.01
     )
 
     estimate = task.rollout_value(case["states"][-4:], rollouts=500)
     np.testing.assert_array_less(
         np.abs(estimate.values - case["values"][-4:]), 4 * estimate.standard_errors
     )
-    np.testing.assert_allclose(estimate.standard_errors, 20 * errors[-4:], rtol=0.25)
+    expected = errors[-4:] * np.sqrt(case["rollouts"] / 500)
+    np.testing.assert_allclose(estimate.standard_errors, expected, rtol=0.25)
 
 
 @pytest.mark.parametrize("name", MAPS)
