@@ -17,7 +17,16 @@ def _action_scorer(task: Any, weighting: Any) -> QuantityScorer:
 
 VALUE = Quantity(
     name="value",
-    error=Metric("msve", "MSVE", "Mean squared value error against the true values"),
+    error=Metric(
+        "msve",
+        "MSVE",
+        "Mean squared value error against the true values",
+        history=(
+            "Under the uniform policy on the published maps it was the same. Otherwise it came "
+            "from equally weighted states, a few of which could decide it. Any finite estimate "
+            "was scored.",
+        ),
+    ),
     diagnostics=(
         Metric("relative_msve", "Relative", "MSVE over the variance of the true value"),
         Metric("bias", "Bias", "Mean of estimate minus truth"),
@@ -34,7 +43,8 @@ VALUE = Quantity(
             in_brief=True,
             history=(
                 "It averaged the error on both sides of each wall after fitting a shift and a "
-                "scale, so smoothing the high side changed it too.",
+                "scale, so smoothing the high side changed it too, and it cannot be compared with "
+                "today's.",
             ),
         ),
         Metric(

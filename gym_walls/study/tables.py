@@ -224,8 +224,7 @@ def outdated(quantity: Quantity, revisions: Mapping[str, int]) -> dict[str, str]
         if stored != metric.revision:
             then = metric.history[stored - 1 : stored] or ["A newer version of gym-walls made it."]
             notes[metric.name] = (
-                f"{metric.title} was defined differently when this study ran, and cannot be "
-                f"compared with today's. {then[0]}"
+                f"{metric.title} was defined differently when this study ran. {then[0]}"
             )
     return notes
 

@@ -49,7 +49,7 @@ def test_a_folder_of_format_2_still_opens(stored):
     assert study.predictions(0).tolist() == [5] * len(task.states)
     columns = study.table[["gamma", "level", "assumes_world", "status"]].to_numpy().tolist()
     assert columns == [[0.9, 5, True, "ok"], [0.9, 5, True, "diverged"]]
-    assert (study.revisions["msve"], study.revisions["leakage"], len(study.curves)) == (1, 2, 4)
+    assert (study.revisions["msve"], study.revisions["leakage"], len(study.curves)) == (2, 2, 4)
 
 
 def test_format_1_is_not_resumed_and_not_touched(quick, stored, tmp_path):
