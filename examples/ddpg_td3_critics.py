@@ -65,14 +65,14 @@ def train(
 
 
 def draw(layout: Layout, runs: dict[str, list[Checkpoint]]) -> Figure:
-    figure = Figure(figsize=(11, 5.2), dpi=110, layout="constrained")
-    axes = figure.subplots(2, 3, width_ratios=[1.2, 1, 1])
-    labels = {"bias": "bias: mean of critic − truth", "regret": "regret"}
-    for ax, (field, label) in zip(axes[:, 0], labels.items(), strict=True):
+    figure = Figure(figsize=(12, 5.4), dpi=100, layout="constrained")
+    axes = figure.subplots(2, 3)
+    for ax, field in zip(axes[:, 0], ("bias", "regret"), strict=True):
         for name, run in runs.items():
             ax.plot([c.steps for c in run], [getattr(c, field) for c in run], "o-", label=name)
         ax.axhline(0, color="grey", linewidth=0.8)
-        ax.set(xlabel="steps", ylabel=label)
+        ax.set(xlabel="steps", ylabel=field)
+        ax.locator_params(nbins=5)
     axes[1, 0].legend()
 
     for column, index in ((1, 0), (2, -1)):
@@ -83,7 +83,7 @@ def draw(layout: Layout, runs: dict[str, list[Checkpoint]]) -> Figure:
                 ax, layout, c.states, c.errors, cmap="RdBu_r", vmin=-limit, vmax=limit
             )
             ax.set_title(f"{name} after {c.steps:,} steps")
-        figure.colorbar(image, ax=axes[:, column], location="bottom", label="critic − truth")
+        figure.colorbar(image, ax=axes[:, column], shrink=0.7, label="critic − truth")
     return figure
 
 
