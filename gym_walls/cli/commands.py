@@ -160,16 +160,22 @@ def show(
     gamma: Gamma = 0.99,
     policy: Target = "uniform",
     seed: Seed = 0,
+    optimal: Annotated[
+        bool, Option("--optimal", help="Draw the optimal values and headings instead.")
+    ] = False,
     **world: Any,
 ) -> None:
     """Draw a map with trajectories and its true values."""
     with _plain_errors():
         from ..files import replacing
-        from ..plotting.maps import task_figure
+        from ..plotting.maps import optimal_figure, task_figure
 
         problem = load_task(task, gamma, policy, world)
-        path = out or RESULTS / f"{problem.name}.png"
-        figure = task_figure(problem, problem.collect_positions(seed=seed))
+        path = out or RESULTS / f"{problem.name}{'-optimal' if optimal else ''}.png"
+        if optimal:
+            figure = optimal_figure(problem)
+        else:
+            figure = task_figure(problem, problem.collect_positions(seed=seed))
         with replacing(path) as stream:
             figure.savefig(stream, format=path.suffix[1:] or "png")
     typer.echo(f"Saved {path}")

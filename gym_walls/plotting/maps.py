@@ -20,7 +20,7 @@ from ..arrays import Floats, as_states
 from ..evaluation.contracts import require_positions
 from ..oracle.visits import spread_over
 from ..world.layouts.layout import Layout, simple_parts
-from ..world.policies import Uniform
+from ..world.policies import HEADINGS, Uniform
 from .raster import Raster, column_of
 from .style import COLORS, FLOOR, INK, MUTED, PLAIN_TEXT, new_figure, set_title
 
@@ -32,6 +32,7 @@ VALUE_COLORS = "viridis"
 ERROR_COLORS = "RdBu_r"
 GAIN, LOSS = "#f2b705", "#c2255c"
 MAX_COLUMNS = 4
+ARROWS = 24  # along a map's longer side
 
 
 def draw_layout(ax: Axes, layout: Layout, *, over_field: bool = False) -> None:
@@ -118,6 +119,34 @@ def task_figure(task: Task, data: Dataset) -> Figure:
     states = spread_over(task.layout, task.layout.free_space, count)
     _add_colorbar(truth, draw_field(truth, task.layout, states, task.value(states)), "value")
     set_title(truth, f"True value, γ = {task.gamma:g}")
+    figure.suptitle(task.name, color=INK, fontweight="bold", **PLAIN_TEXT)
+    return figure
+
+
+def optimal_figure(task: Task) -> Figure:
+    """The task's optimal values, with arrows for the optimal headings and the measured error."""
+    layout = task.layout
+    width, height = _panel_size(layout, 6.4)
+    figure = new_figure(max(width + 1.0, 5.0), height + 1.1)
+    ax = figure.add_subplot()
+    states = spread_over(layout, layout.free_space, 4_096 if task.world.heading_noise else 16_384)
+    _add_colorbar(ax, draw_field(ax, layout, states, task.optimal_value(states)), "optimal value")
+
+    x0, y0, x1, y1 = layout.bounds
+    spacing = max(x1 - x0, y1 - y0) / ARROWS
+    axes = (np.arange(low + spacing / 2, high, spacing) for low, high in ((x0, x1), (y0, y1)))
+    tails = as_states(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2))
+    tails = tails[task.world.dynamics.is_free(tails) & ~task.world.dynamics.payoff(tails)[1]]
+    arrows = 0.7 * spacing * HEADINGS[task.optimal_policy()(tails).argmax(axis=1)]
+    style: dict[str, Any] = {"color": "white", "edgecolor": INK, "linewidth": 0.3, "width": 0.004}
+    ax.quiver(*tails.T, *arrows.T, angles="xy", scale_units="xy", scale=1, zorder=3, **style)
+
+    noise = f", heading noise {task.world.heading_noise:g}°" if task.world.heading_noise else ""
+    set_title(ax, f"Optimal value and headings, γ = {task.gamma:g}{noise}")
+    note = f"Measured RMS error: {task.optimal_error:.2g}."
+    if not noise:
+        note += "\nPolicies that must hit a zone's edge to within float32 rounding are left out."
+    figure.supxlabel(note, fontsize=8, color=MUTED)
     figure.suptitle(task.name, color=INK, fontweight="bold", **PLAIN_TEXT)
     return figure
 

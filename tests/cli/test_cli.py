@@ -187,6 +187,11 @@ def test_show_draws_a_picture(command):
     assert Image.open("results/small.png").convert("L").entropy() > 1
 
 
+def test_show_draws_the_optimal_values(command):
+    command("show small.json --gamma 0.9 --optimal")
+    assert Image.open("results/small-optimal.png").convert("L").entropy() > 1
+
+
 def test_collect_writes_the_dataset_of_that_seed(command, tmp_path, monkeypatch):
     minari = pytest.importorskip("minari")
 

@@ -4,14 +4,16 @@ import itertools
 
 import numpy as np
 
-from ...arrays import Floats, Ints, States
+from ...arrays import Bools, Floats, Ints, States
 from ...progress import track
 from ..moves import chunks
 from .greedy import earned_returns
-from .lookahead import Estimate, Lookahead, Problem
+from .lookahead import Estimate, Lookahead
+from .problem import Problem
 
 BEAM_STATES, BEAM_WIDTH, BEAM_CELLS_PER_STEP, BEAM_STEPS = 384, 24, 20, 2_000
-SWEEP_STATES, SWEEP_CELLS_PER_STEP, ZONE_CELLS_PER_STEP, MAX_ZONE_CELLS = 6, 2, 40, 4_000
+SWEEP_CELLS_PER_STEP, ZONE_CELLS_PER_STEP, MAX_ZONE_CELLS = 4, 40, 4_000
+SWEEP_STATES, SWEEP_AREA = 15, 5_000  # at most this many, and square steps in all
 TABLE = 2**22  # a sweep's cells are hashed to this many records
 
 
@@ -34,20 +36,25 @@ class ExactValues:
         A beam search finds the steps that the policy wastes. A sweep of the whole map, which
         knows nothing of the mesh, finds the routes and places to stay that the mesh missed.
         """
-        states = states[:BEAM_STATES]
-        beams = [beam_search(self._estimate, state) for state in track(states, "Searching")]
-        some = track(states[:SWEEP_STATES], "Searching the whole map")
-        sweeps = [sweep_search(self._estimate.problem, state) for state in some]
-        values = self(states)
-        gains = (np.maximum(found - values[: len(found)], 0) for found in (beams, sweeps))
-        return max(float(np.sqrt(np.mean(gain**2))) for gain in gains)
+        layout, states = self._estimate.problem.layout, states[:BEAM_STATES]
+        count = 1 + int(
+            min(SWEEP_AREA * layout.step_length**2 / layout.free_space.area, SWEEP_STATES)
+        )
+        pairs = list(zip(states, self(states), strict=True))
+        beams = [beam_search(self._estimate, s, v) - v for s, v in track(pairs, "Searching")]
+        sweeps = [
+            sweep_search(self._estimate.problem, s, v) - v
+            for s, v in track(pairs[:count], "Searching the whole map")
+        ]
+        error = max(float(np.sqrt(np.mean(np.square(gains)))) for gains in (beams, sweeps))
+        return error if error > self._estimate.problem.tie else 0.0
 
 
-def beam_search(estimate: Estimate, start: States) -> float:
-    """The best return found from a (2,) state, along the paths that ``estimate`` rates highest."""
+def beam_search(estimate: Estimate, start: States, best: float) -> float:
+    """The ``best`` return from a (2,) state, or a better one on the paths rated highest."""
     problem = estimate.problem
     size = problem.layout.step_length / BEAM_CELLS_PER_STEP
-    states, earned, best = start[None], np.zeros(1), -np.inf
+    states, earned = start[None], np.zeros(1)
     for time in range(BEAM_STEPS):
         step, discount = Lookahead(estimate, states), problem.gamma**time
         best = max(
@@ -65,8 +72,8 @@ def beam_search(estimate: Estimate, start: States) -> float:
     return best
 
 
-def sweep_search(problem: Problem, start: States) -> float:
-    """The best return found from a (2,) state, by going on from the best arrival in every cell."""
+def sweep_search(problem: Problem, start: States, best: float) -> float:
+    """The ``best`` return from a (2,) state, or a better one from the best arrival in each cell."""
     layout, gamma = problem.layout, problem.gamma
     paying = [zone for zone in layout.zones if zone.reward > 0]
     area = min(sum(np.pi * zone.radius**2 for zone in paying), layout.free_space.area)
@@ -77,7 +84,7 @@ def sweep_search(problem: Problem, start: States) -> float:
     # Arrivals are compared by what they could earn at most, so that delay never counts as a gain.
     ceiling = sum(zone.reward for zone in paying) / (1 - gamma)
     records = np.full(TABLE, -np.inf)
-    states, earned, best = start[None], np.zeros(1), -np.inf
+    states, earned = start[None], np.zeros(1)
     for time in itertools.count():
         arrivals, discount = [], gamma**time
         for part in chunks(len(states)):
@@ -102,7 +109,7 @@ def _best_ending(
     earned: Floats,
     discount: float,
     rewards: Floats,
-    terminal: np.ndarray,
+    terminal: Bools,
 ) -> float:
     """The best of the paths to (m, 2) states, ended by a terminal move or a shuttle."""
     here, gamma = problem.dynamics.payoff(states)[0], problem.gamma

@@ -7,42 +7,62 @@ import numpy as np
 from ...arrays import Floats, Ints, States
 from ...progress import track
 from ...world.policies import N_ACTIONS
+from ...world.streams import open_streams
 from ..moves import chunks
 from .lookahead import CHUNK, Estimate, Lookahead, best_choices
 
-SECOND_STEPS = 48  # headings that are looked at a step further, where interpolation has misled
+SECOND_STEPS = (12, 60, N_ACTIONS)  # the best headings that are followed a step further, in stages
 NEGLIGIBLE = 1e-7  # a path that never repeats is followed until the discount is this low
 
 
 def greedy_actions(estimate: Estimate, states: States) -> Ints:
     """(n,) the action at each of (n, 2) states, whatever the other states are.
 
-    Without noise, an agent can circle for ever beside a target that interpolation says it will hit.
-    Some state on any such cycle has a backup well under its interpolated value, and there the agent
-    looks two steps ahead.
+    Without noise, interpolation can promise a hit on a small target from a point where all headings
+    miss, and an agent could circle there for ever. So a move is checked by an exact step from its
+    end, and if that breaks the promise, other moves are checked too.
     """
+    problem = estimate.problem
     actions, values, shuttle_values = best_choices(estimate, states)
-    if not estimate.problem.noise:
-        allowed = (1 - estimate.problem.gamma) * (values - shuttle_values) / 2
-        misled = np.flatnonzero((allowed > 0) & (values < estimate.at(states) - allowed))
-        for part in chunks(len(misled), CHUNK):
-            actions[misled[part]] = _two_step_actions(estimate, states[misled[part]])
+    if problem.noise:
+        return actions
+    ends, _, terminal = problem.dynamics.step(states, actions)
+    rows = np.flatnonzero((values > shuttle_values) & ~terminal)
+    _, later, later_shuttles = best_choices(estimate, ends[rows])
+    # Around a cycle that earns less than it promises, some step falls short by more than this.
+    margins = (1 - problem.gamma) * (later - later_shuttles) / 2 + problem.tie
+    misled = np.flatnonzero(later < estimate.at(ends[rows]) - margins)
+    for part in chunks(len(misled), CHUNK):
+        some = rows[misled[part]]
+        actions[some] = _two_step_actions(estimate, states[some], margins[misled[part]])
     return actions
 
 
-def _two_step_actions(estimate: Estimate, states: States) -> Ints:
-    step, rows = Lookahead(estimate, states), np.arange(len(states))[:, None]
-    ranked = np.argsort(np.where(step.blocked, np.inf, -step.returns), axis=1, kind="stable")
-    tried = ranked[:, :SECOND_STEPS]
-    replies, later, shuttles = (
-        column.reshape(tried.shape)
-        for column in best_choices(estimate, step.ends[rows, tried].reshape(-1, 2))
-    )
-    ends = step.terminal[rows, tried]
-    returns = step.rewards[rows, tried] + estimate.problem.gamma * np.where(ends, 0, later)
-    undone = ((replies - tried) % N_ACTIONS == N_ACTIONS // 2) & (later > shuttles) & ~ends
-    returns[undone | step.blocked[rows, tried]] = -np.inf
-    return np.asarray(tried[rows[:, 0], returns.argmax(axis=1)])
+def _two_step_actions(estimate: Estimate, states: States, margins: Floats) -> Ints:
+    """(n,) the best checked headings, once no other promises (n,) ``margins`` more."""
+    step = Lookahead(estimate, states)
+    promised = np.where(step.blocked, -np.inf, step.returns)
+    ranked = np.argsort(-promised, axis=1, kind="stable")
+    checked = np.where(step.terminal, promised, -np.inf)
+    # A promise that rests on interpolation again is lowered by a share drawn from the state's bits,
+    # so that an agent that has missed tries somewhere new.
+    seeds = open_streams(np.ascontiguousarray(states).view(np.uint64)[:, 0].copy())
+    keys = open_streams(np.add.outer(seeds, np.arange(N_ACTIONS, dtype=np.uint64)).ravel())
+    doubts = 2 * margins[:, None] * (keys / 2.0**64).reshape(checked.shape)
+    going = np.arange(len(states))
+    for first, last in itertools.pairwise((0, *SECOND_STEPS)):
+        to_beat = checked[going].max(axis=1) + margins[going]
+        going = going[promised[going, ranked[going, first]] > to_beat]
+        rows, headings = going.repeat(last - first), ranked[going, first:last].ravel()
+        moving = ~step.blocked[rows, headings] & ~step.terminal[rows, headings]
+        rows, headings = rows[moving], headings[moving]
+        replies, later, shuttles = best_choices(estimate, step.ends[rows, headings])
+        undone = ((replies - headings) % N_ACTIONS == N_ACTIONS // 2) & (later > shuttles)
+        returns = step.rewards[rows, headings] + estimate.problem.gamma * later
+        returns -= doubts[rows, headings] * (later > shuttles)
+        checked[rows, headings] = np.where(undone, -np.inf, returns)
+    best = np.take_along_axis(checked, ranked, axis=1).argmax(axis=1)
+    return np.asarray(ranked[np.arange(len(states)), best])
 
 
 def earned_returns(estimate: Estimate, states: States) -> Floats:

@@ -17,13 +17,14 @@ from ...world.layouts.layout import Layout
 from ...world.policies import N_ACTIONS
 from ..mesh import build_mesh
 from ..moves import chunks
-from .lookahead import CHUNK, Estimate, Lookahead, Problem, best_choices
+from .lookahead import CHUNK, Estimate, Lookahead, best_choices
 from .nodes import Nodes
+from .problem import Problem
 
 Equations = Callable[[Lookahead], tuple[sparse.csr_array, Floats]]
 
 CELLS_PER_STEP = (2.5, 5, 10)  # of each level
-MIN_CELLS, MAX_CELLS = 10_000, 500_000  # of the last level
+MIN_CELLS, MAX_CELLS = 2_500, 500_000  # of the last level
 EDGE_CELLS_PER_STEP, MAX_EDGE_CELLS = 30, 30_000
 VISITED_CELLS, POINTS_IN_A_CELL = 6_000, 8
 MAX_ITERATIONS = 200
@@ -155,7 +156,7 @@ def _nodes(problem: Problem, cell: float, visits: KDTree | None) -> Nodes:
     edges = sum(min(2 * np.pi * zone.radius, layout.arena.envelope.length) for zone in layout.zones)
     edge_size = min(max(layout.step_length / EDGE_CELLS_PER_STEP, edges / MAX_EDGE_CELLS), cell)
     mesh = build_mesh(layout, cell, partial(_wanted_size, layout, cell, edge_size, visits))
-    return Nodes(problem.dynamics, mesh, edge_size)
+    return Nodes(problem, mesh, edge_size)
 
 
 def _wanted_size(
@@ -176,6 +177,6 @@ def _wanted_size(
         edge = rows[np.abs(distances - zone.radius) < radius]
         wanted[edge] = np.minimum(wanted[edge], edge_size)
     if visits is not None:
-        crowded = visits.query(centres, [2 * POINTS_IN_A_CELL])[0][:, 0] < radius
+        crowded = np.asarray(visits.query(centres, [2 * POINTS_IN_A_CELL])[0])[:, 0] < radius
         wanted[crowded] = 0
     return wanted

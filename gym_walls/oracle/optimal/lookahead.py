@@ -1,7 +1,6 @@
 """One exact step in every heading over interpolated values, and the best action that it shows."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,36 +8,14 @@ from scipy import fft, sparse
 
 from ...arrays import Bools, Floats, Ints, States
 from ...compiled import kernel
-from ...world.dynamics import Dynamics, dynamics_of
-from ...world.layouts.layout import Layout
 from ...world.noise import heading_matrix
 from ...world.policies import N_ACTIONS
 from ..moves import chunks
-from .nodes import Nodes
+from .nodes import Nodes, Places
+from .problem import Problem
 
 CHUNK = 96  # states at a time; the arrays of their moves stay in the processor's cache
 NEGLIGIBLE = 1e-7  # a heading this improbable is left out of a linear system
-
-
-@dataclass(frozen=True)
-class Problem:
-    """All that optimal values depend on."""
-
-    layout: Layout
-    gamma: float
-    noise: float  # on the heading, in degrees
-
-    def __reduce__(self) -> tuple[type["Problem"], tuple[Layout, float, float]]:
-        return Problem, (self.layout, self.gamma, self.noise)
-
-    @cached_property
-    def dynamics(self) -> Dynamics:
-        return dynamics_of(self.layout)
-
-    @cached_property
-    def tie(self) -> float:
-        """Values this close count as equal: it is more than the linear solver's error."""
-        return 1e-8 * max((abs(z.reward) for z in self.layout.zones), default=0) / (1 - self.gamma)
 
 
 class Estimate(NamedTuple):
@@ -112,8 +89,8 @@ class Lookahead:
         if noise := self._problem.noise:
             return self.equations(heading_matrix(noise)[actions])
         moves, going = np.arange(len(actions)) * N_ACTIONS + actions, values > shuttle_values
-        places = self._places._make(column[moves] for column in self._places)
-        matrix = self._nodes.expectation(places, self._problem.gamma * going[:, None])
+        places = Places._make(column[moves] for column in self._places)
+        matrix = self._nodes.expectation(places, np.where(going, self._problem.gamma, 0.0)[:, None])
         return matrix, np.where(going, places.rewards, shuttle_values)
 
 
@@ -160,11 +137,11 @@ def _best_headings(
     for i in range(count):
         onward, best_return, across, best_reward = 0, -np.inf, 0, -np.inf
         for rank in range(2 * half):
-            heading = np.uint64((rank >> 1) + half * (rank & 1))
+            heading = (rank >> 1) + half * (rank & 1)
             if returns[i, heading] > best_return and not blocked[i, heading]:
-                onward, best_return = np.int64(heading), returns[i, heading]
+                onward, best_return = heading, returns[i, heading]
             if rewards[i, heading] > best_reward and not terminal[i, heading]:
-                across, best_reward = np.int64(heading), rewards[i, heading]
+                across, best_reward = heading, rewards[i, heading]
         shuttles[i] = (best_reward + gamma * here[i]) / (1 - gamma**2)
         if shuttles[i] >= best_return - tie:
             actions[i], values[i] = across, shuttles[i]

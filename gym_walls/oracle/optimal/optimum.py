@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ...arrays import Floats, Ints, States
+from ...arrays import Bools, Floats, Ints, States
 from ...progress import track
 from ...world.noise import heading_matrix
 from ...world.policies import N_ACTIONS
@@ -18,8 +18,9 @@ from ..visits import spread_over, start_sample
 from .exact_values import ExactValues
 from .greedy import earned_returns, greedy_actions
 from .iteration import sloped, solve
-from .lookahead import Estimate, Problem, smoothed
+from .lookahead import Estimate, smoothed
 from .noisy_values import NoisyValues
+from .problem import Problem
 
 PROBES, STARTS = 2_048, 4_096
 NEGLIGIBLE_NOISE = 1e-12  # the probability of taking another heading
@@ -95,12 +96,12 @@ class Optimum:
         states = np.vstack([spread_over(layout, layout.free_space, PROBES), self.starts[:2]])
         return rng.permutation(states[self._is_live(states)])
 
-    def _is_live(self, states: States) -> np.ndarray:
+    def _is_live(self, states: States) -> Bools:
         return ~self.problem.dynamics.payoff(states)[1]
 
 
 def start_states(world: World) -> States:
-    """(n, 2) the starts over which every expected return is a mean, so that regret compares like."""
+    """(n, 2) the starts over which every expected return is a mean, so their errors cancel."""
     return start_sample(world, STARTS).states
 
 
