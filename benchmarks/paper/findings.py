@@ -21,9 +21,8 @@ def ratios(results: Results, first: str, second: str, maps: Sequence[str], of: s
 
 def tally(results: Results, maps: Sequence[str]) -> str:
     counts = Counter(claim.verdict(results, name) for claim in CLAIMS for name in maps)
-    words = {"holds": "hold", "reversed": "are reversed", "not shown": "are not shown"}
-    parts = [f"{counts.pop(verdict, 0)} {word}" for verdict, word in words.items()]
-    return listed(parts + [f"{count} are {verdict}" for verdict, count in counts.items()])
+    verdicts = dict.fromkeys(["holds", "reversed", "not shown", *counts])
+    return "; ".join(f"{verdict}, {counts[verdict]}" for verdict in verdicts)
 
 
 def holding_everywhere(results: Results) -> str:

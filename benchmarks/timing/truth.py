@@ -69,6 +69,8 @@ def policies(found: Findings, seed: int) -> None:
         )
         found.time(name[0].upper() + name[1:], plain)
         found.at_most(f"The truth under heading noise of 20°, over none: {name}", turned / plain, 2)
+    slight = once(Task("s-shape", 0.99, seeker, heading_noise=4).scorer)
+    found.time("The deterministic policy under heading noise of 4°", slight)
     for count in (4, 8):
         task, name = Task("s-shape", policy=_compass(count)), f"{count} compass moves"
         first = once(partial(task.value, [[50, 50]]))

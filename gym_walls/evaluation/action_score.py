@@ -8,11 +8,12 @@ import numpy as np
 
 from ..arrays import Floats, Ints, States, frozen
 from ..oracle.oracle import Oracle
-from ..oracle.visits import GROUPS, Sample
+from ..oracle.visits import Sample
 from ..world.policies import Policy, sample_actions
 from ..world.world import World
 from .action_values import action_values
 from .contracts import final_result
+from .error_summary import error_summary
 from .predictions import FAR_OUTSIDE, ValueRange
 
 Bonus: TypeAlias = Callable[[States], Floats]  # (n, 2) positions -> (n,) rewards for acting there
@@ -54,11 +55,11 @@ class ActionScorer:
         bonus: Bonus | None = None,
     ) -> None:
         self._world, self._bonus = world, bonus
-        states, weights, self._groups = sample
+        states, weights, _ = sample
         rng = np.random.default_rng(0)
         actions, _ = sample_actions(policy, states, rng)
         values = action_values(world, gamma, oracle, states, actions)
-        self._states, self._weights, self._actions, self._values = states, weights, actions, values
+        self._sample, self._states, self._actions, self._values = sample, states, actions, values
 
         headings = actions
         if world.heading_noise:
@@ -96,7 +97,7 @@ class ActionScorer:
     @property
     def weights(self) -> Floats:
         """(n,) their weights, which sum to 1, read-only."""
-        return frozen(self._weights)
+        return frozen(self._sample.weights)
 
     @property
     def values(self) -> Floats:
@@ -119,21 +120,7 @@ class ActionScorer:
                 "this critic's values include an entropy bonus, which would count as error: "
                 "use task.action_scorer(bonus=predict.bonus).score(predict)"
             )
-        given = predict(self._world.sensor.observe(self._states.copy()), self._actions.copy())
+        given = predict(self._world.sensor.observe(self._states), self._actions.copy())
         predictions = self._range.checked(given, self._states)
-        errors = predictions - self._values
-        msve = self._mean(errors**2)
-        variance = self._mean((self._values - self._mean(self._values)) ** 2)
-        varies = variance > 1e-12 * self._mean(self._values**2)
-        by_group = np.bincount(self._groups, self._weights * (errors**2 - msve))
-        score = ActionScore(
-            msve=msve,
-            relative_msve=msve / variance if varies else np.nan,
-            bias=self._mean(errors),
-            oracle_error=self.oracle_error,
-            sampling_error=float(np.sqrt(np.sum(by_group**2) * GROUPS / (GROUPS - 1))),
-        )
-        return score, predictions
-
-    def _mean(self, column: Floats) -> float:
-        return float(np.sum(self._weights * column))
+        summary = error_summary(self._sample, self._values, predictions - self._values)
+        return ActionScore(**summary, oracle_error=self.oracle_error), predictions

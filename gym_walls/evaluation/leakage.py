@@ -75,14 +75,17 @@ class LeakageGauge:
 
         # Deep in a room, errors are mostly the data's noise and the smoothing of reward peaks.
         fading = weights * np.exp(-np.minimum(2 * depths / np.average(depths, weights=weights), 50))
-        sides = (WallSide(rows[s], fading[s] / fading[s].sum(), np.abs(jumps[s])) for s in (low, ~low))
+        low_side, high_side = (
+            WallSide(rows[side], fading[side] / fading[side].sum(), np.abs(jumps[side]))
+            for side in (low, ~low)
+        )
         bands = Bands(depths[low], weights[low], layout.step_length)
         # The last bands hold few states, or small jumps: their share would be all noise.
         deepest = np.quantile(
             depths[low], PROFILE_COVERS, weights=(weights * jumps)[low], method="inverted_cdf"
         )
         shown = max(1, int(np.sum(bands.centres <= deepest)))
-        return LeakageGauge(next(sides), next(sides), bands, bands.centres[:shown])
+        return LeakageGauge(low_side, high_side, bands, bands.centres[:shown])
 
     def measure(self, errors: Floats) -> tuple[float, Floats]:
         """The figure and its profile at ``depths``, from (n,) errors at the evaluation states."""

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arrays import Floats, States, frozen
-from ..oracle.visits import GROUPS, Sample
+from ..oracle.visits import Sample
 from ..world.policies import Policy, sample_actions
 from ..world.world import World
 from .aliasing import least_msve
 from .contracts import Predict, final_result
+from .error_summary import error_summary, weighted_mean
 from .leakage import LeakageGauge
 from .predictions import ValueRange
 from .quantities import VALUE
@@ -70,8 +71,8 @@ class Scorer:
     ) -> None:
         self.gamma, self.oracle_error = float(gamma), float(oracle_error)
         self._world, self._range = world, ValueRange.of(world, gamma)
-        states, weights, self._groups = sample
-        self._states, self._weights, self._values = states, weights, value(states)
+        states, weights, _ = sample
+        self._sample, self._states, self._values = sample, states, value(states)
         if not self._values.any():
             warnings.warn(
                 "every true value is 0: the policy reaches no zone that pays", stacklevel=4
@@ -110,7 +111,7 @@ class Scorer:
     @property
     def weights(self) -> Floats:
         """(n,) their weights, which sum to 1, read-only."""
-        return frozen(self._weights)
+        return frozen(self._sample.weights)
 
     @property
     def values(self) -> Floats:
@@ -137,7 +138,7 @@ class Scorer:
 
     def msve(self, predict: Estimate) -> float:
         """The MSVE alone, for learning curves."""
-        return self._mean((self.predictions(predict) - self._values) ** 2)
+        return weighted_mean(self._sample, (self.predictions(predict) - self._values) ** 2)
 
     def _ask(self, estimate: Estimate, positions: States) -> Floats:
         if not callable(predict := final_result(estimate)):
@@ -148,20 +149,16 @@ class Scorer:
 
     def _score(self, predictions: Floats, at_landings: Floats | None) -> Score:
         errors = predictions - self._values
-        msve = self._mean(errors**2)
-        by_group = np.bincount(self._groups, self._weights * (errors**2 - msve))
+        summary = error_summary(self._sample, self._values, errors)
         dirichlet = np.nan if at_landings is None else self._dirichlet(errors, at_landings)
         gauge = self._leakage
         leakage, profile = gauge.measure(errors) if gauge else (np.nan, np.zeros(0))
         return Score(
-            msve=msve,
-            relative_msve=msve / self._variance(),
-            bias=self._mean(errors),
+            **summary,
             oracle_error=self.oracle_error,
             dirichlet=dirichlet,
-            mixed_loss=self.gamma * dirichlet + (1 - self.gamma) * msve,
+            mixed_loss=self.gamma * dirichlet + (1 - self.gamma) * summary["msve"],
             leakage=leakage,
-            sampling_error=float(np.sqrt(np.sum(by_group**2) * GROUPS / (GROUPS - 1))),
             least_msve=self.least_msve,
             wall_distance=tuple(self._wall_bands.centres.tolist()),
             wall_msve=tuple(self._wall_bands.means(errors**2).tolist()),
@@ -169,18 +166,9 @@ class Scorer:
             leakage_profile=tuple(profile.tolist()),
         )
 
-    def _mean(self, column: Floats) -> float:
-        # Not a dot product, whose last bits would depend on the number of threads.
-        return float(np.sum(self._weights * column))
-
-    def _variance(self) -> float:
-        """The variance of the true value, or NaN if all of it is the solver's rounding."""
-        variance = self._mean((self._values - self._mean(self._values)) ** 2)
-        return variance if variance > 1e-12 * self._mean(self._values**2) else np.nan
-
     def _dirichlet(self, errors: Floats, at_landings: Floats) -> float:
         # A blocked move changes nothing, and after termination the error is 0.
         changes = np.zeros(len(errors))
         changes[self._moved_from] = at_landings - self._landing_values - errors[self._moved_from]
         changes[self._ended_from] = errors[self._ended_from]
-        return self._mean(changes**2) / float(2 * self._origins_weight)
+        return weighted_mean(self._sample, changes**2) / float(2 * self._origins_weight)

@@ -104,7 +104,7 @@ def test_a_task_with_no_reward_says_so():
 def test_unknown_weightings_and_quantities_are_named():
     with pytest.raises(ValueError, match="'start' or 'discounted', got 'stationary'"):
         Task(ROOM).score(np.sum, "stationary")
-    with pytest.raises(ValueError, match="quantity must be 'value', got 'advantage'"):
+    with pytest.raises(ValueError, match="quantity must be 'value' or 'q', got 'advantage'"):
         Task(ROOM).score(np.sum, quantity="advantage")
 
 
