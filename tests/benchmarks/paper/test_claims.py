@@ -104,5 +104,5 @@ def test_the_summary_names_the_claims_that_need_thin_walls():
     results = Varied(["s-shape", *THIN_MAPS])
     assert findings.holding_only(results, THIN_MAPS, MAPS) == "1 (two-room-thin, u-shape-thin)"
     assert findings.holding_only(results, MAPS, THIN_MAPS) == "none"
-    assert findings.tally(results, MAPS) == "34 hold, 0 are reversed and 2 are not shown"
+    assert findings.tally(results, MAPS) == "holds, 34; reversed, 0; not shown, 2"
     assert findings.holding_everywhere(results).startswith("2a, ")
