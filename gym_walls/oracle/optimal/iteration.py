@@ -24,7 +24,7 @@ from .problem import Problem
 Equations = Callable[[Lookahead], tuple[sparse.csr_array, Floats]]
 
 CELLS_PER_STEP = (2.5, 5, 10)  # of each level
-MIN_CELLS, MAX_CELLS = 2_500, 500_000  # of the last level
+MIN_CELLS, MAX_CELLS = 10_000, 500_000  # of the last level
 EDGE_CELLS_PER_STEP, MAX_EDGE_CELLS = 30, 30_000
 VISITED_CELLS, POINTS_IN_A_CELL = 6_000, 8
 MAX_ITERATIONS = 200

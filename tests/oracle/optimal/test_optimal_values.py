@@ -1,5 +1,6 @@
 """Optimal values against closed forms, bounds, plain shapely and the env itself."""
 
+import copy
 import pickle
 
 import gymnasium
@@ -10,7 +11,6 @@ from scipy.sparse.csgraph import shortest_path
 
 from gym_walls import GoalSeeking, Layout, Task, Zone, generate_layout
 from gym_walls.oracle.optimal.exact_values import ExactValues
-from gym_walls.oracle.optimal.noisy_values import NoisyValues
 from gym_walls.oracle.visits import spread_over
 
 GAMMA = 0.95
@@ -130,7 +130,7 @@ def test_bellmans_optimality_equation_holds_in_plain_shapely(noise):
     assert task.optimal_q_values(states[:3]) == pytest.approx(q[:3])
     if noise:
         assert np.sqrt(np.mean((q.max(axis=1) - values) ** 2)) < 2e-3 * np.ptp(values)
-        assert 0 < task.optimal_error < 2e-3 * np.ptp(values)
+        assert 0 < task.optimal_error < 2e-3 * np.ptp(task.optimal_value(live_states(task, 500)))
     else:
         assert share_within(q.max(axis=1), values, 1e-9) >= 0.9
 
@@ -172,17 +172,24 @@ def test_on_random_layouts_nothing_earns_more(seed):
         assert np.mean(rival.rollout_value(states, 2).values > values + 0.05) <= 0.01
 
 
-@pytest.mark.parametrize("noise", [0, 25])
-def test_the_measured_error_sees_a_wrong_solution(noise):
-    """Without noise, a policy that is greedy on it earns exactly the value that it claims."""
-    task = Task(MIXED, GAMMA, heading_noise=noise)
-    states = np.random.default_rng(0).permutation(live_states(task, 8))
+def test_the_measured_error_sees_a_wrong_policy():
+    """A policy that is greedy on a wrong solution earns exactly the value that it claims."""
+    task = Task(MIXED, GAMMA)
+    states = live_states(task, 8)
     estimate = task._optimum.estimates[0]
-    blind = estimate._replace(values=np.minimum(estimate.values, 150))
-    wrong = NoisyValues(blind, states) if noise else ExactValues(blind)
+    wrong = ExactValues(estimate._replace(values=np.minimum(estimate.values, 150)))
     actual = np.sqrt(np.mean((wrong(states) - task.optimal_value(states)) ** 2))
     assert actual > 10
-    assert wrong.error(states) > actual / (3 if noise else 2)
+    assert wrong.error(states) == pytest.approx(actual, rel=0.5)
+
+
+def test_the_measured_error_sees_biased_values_with_noise():
+    task = Task(MIXED, GAMMA, heading_noise=25)
+    states, wrong = live_states(task, 16), copy.copy(task._optimum._values)
+    wrong._corrected = wrong._corrected._replace(values=1.02 * wrong._corrected.values)
+    actual = np.sqrt(np.mean((wrong(states) - task.optimal_value(states)) ** 2))
+    assert actual > 1
+    assert wrong.error(states) == pytest.approx(actual, rel=0.3)
 
 
 def test_regret_compares_returns_from_the_starts():
