@@ -47,7 +47,7 @@ def _edges(layout: Any) -> Array:
     return np.concatenate([np.hstack([path[:-1], path[1:]]) for path in paths])
 
 
-@numba.njit  # type: ignore[untyped-decorator]
+@numba.njit()
 def _returns(
     edges: Array,
     zones: Array,
@@ -80,7 +80,7 @@ def _returns(
     return returns
 
 
-@numba.njit  # type: ignore[untyped-decorator]
+@numba.njit()
 def _touches(edges: Array, px: float, py: float, qx: float, qy: float) -> bool:
     for edge in range(len(edges)):
         ax, ay, bx, by = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]

@@ -14,7 +14,7 @@ from gym_walls.progress import track
 from gym_walls.runner.execution.workers import available_cores
 
 from .pages import render, write_page
-from .timing import environments, studies, training, truth
+from .timing import environments, optimal, studies, training, truth
 from .timing.measures import PEERS, Findings, from_peer
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -47,6 +47,8 @@ PARTS = {
     "oracle": ("The oracle, on s-shape unless stated", truth.oracle),
     "policies": ("All the truth for scoring a policy, on s-shape", truth.policies),
     "accuracy": ("The oracle's own measure of its error", truth.accuracy),
+    "optimal": ("Optimal values, on s-shape unless stated", optimal.cost),
+    "optimal-accuracy": ("The error of optimal values", optimal.accuracy),
     "data": ("Data and scores, on a new layout", studies.data),
     "training": ("One TD update of one run, on one core", td_updates),
     "evaluators": ("One fit on one core, on a new layout", studies.evaluators),

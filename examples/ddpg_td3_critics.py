@@ -22,7 +22,7 @@ from gym_walls.plotting.maps import draw_field
 WALL, GOAL = shapely.LineString([(0, 60), (100, 60)]), Zone((30, 90), 18, 1, terminal=True)
 LAYOUT, GAMMA = Layout(shapely.box(0, 0, 160, 120), [WALL], [GOAL]), 0.9
 RANDOM_STEPS = 4_000  # before the first update
-CHECKPOINTS = (5_600, 7_200, 9_600, 14_400, 24_000, 40_000)
+CHECKPOINTS: tuple[int, ...] = (5_600, 7_200, 9_600, 14_400, 24_000, 40_000)
 
 
 class Checkpoint(NamedTuple):

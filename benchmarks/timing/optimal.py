@@ -47,7 +47,7 @@ def cost(found: Findings, seed: int) -> None:
 
 def accuracy(found: Findings, seed: int) -> None:
     new = [
-        generate_layout(seed + index, slant=0.3, pillars=2, zones=3, negative_zones=index % 2)
+        generate_layout(seed + index, slant=20, pillars=2, zones=3, negative_zones=index % 2)
         for index in range(3)
     ]
     layouts = [*(Task(name).layout for name in MAPS), *new]

@@ -49,7 +49,7 @@ def projection(
 
 
 @inlined
-def _leaf(grid: Floats, lines: Floats, children: Ints, x: float, y: float) -> np.uint64:
+def leaf_at(grid: Floats, lines: Floats, children: Ints, x: float, y: float) -> np.uint64:
     column = min(max((x - grid[0]) * grid[2], 0.0), grid[4] - 1)
     row = min(max((y - grid[1]) * grid[3], 0.0), grid[5] - 1)
     node = np.uint64(int(row) * int(grid[4]) + int(column))
@@ -83,7 +83,7 @@ def _moments(
             if signed < firsts[i + 1]:
                 move = np.uint64(signed)
                 x, y = np.float64(ends[move, 0]), np.float64(ends[move, 1])
-                piece = piece_of_node[_leaf(grid, lines, children, x, y)]
+                piece = piece_of_node[leaf_at(grid, lines, children, x, y)]
                 reward, probability = rewards[move], probabilities[move]
             if piece != run_piece or reward != run_reward:
                 if run_piece >= 0:

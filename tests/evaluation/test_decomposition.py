@@ -71,7 +71,9 @@ def test_the_parts_match_the_matrix_formulas(lam):
 
 def test_with_a_table_all_of_the_error_is_noise_and_it_shrinks_with_data():
     def parts(length):
-        datasets = [Rooms().collect_positions(episodes=2, episode_length=length, seed=s) for s in range(20)]
+        datasets = [
+            Rooms().collect_positions(episodes=2, episode_length=length, seed=s) for s in range(20)
+        ]
         return decompose(Rooms(), lookup(np.eye(4)), datasets, episodes=2, episode_length=50)
 
     small, large = parts(100), parts(10_000)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ...arrays import Bools, Floats, Ints, States
 from ...compiled import kernel
-from ..basis import _leaf
+from ..basis import leaf_at
 from ..mesh import Mesh
 from .patches import best_next_rewards, patches_of
 from .problem import Problem
@@ -79,7 +79,7 @@ def _pieces(grid: Floats, lines: Floats, children: Ints, piece_of_node: Ints, at
     pieces = np.empty(len(at), dtype=np.int64)
     for i in range(len(at)):
         x, y = np.float64(at[i, 0]), np.float64(at[i, 1])
-        pieces[i] = piece_of_node[_leaf(grid, lines, children, x, y)]
+        pieces[i] = piece_of_node[leaf_at(grid, lines, children, x, y)]
     return pieces
 
 
