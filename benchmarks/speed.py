@@ -46,14 +46,14 @@ PARTS = {
     "stepping": ("Steps and frames a second", environments.stepping),
     "oracle": ("The oracle, on s-shape unless stated", truth.oracle),
     "policies": ("All the truth for scoring a policy, on s-shape", truth.policies),
-    "accuracy": ("The oracle's own measure of its error", truth.accuracy),
     "optimal": ("Optimal values, on s-shape unless stated", optimal.cost),
-    "optimal-accuracy": ("The error of optimal values", optimal.accuracy),
     "data": ("Data and scores, on a new layout", studies.data),
     "training": ("One TD update of one run, on one core", td_updates),
     "evaluators": ("One fit on one core, on a new layout", studies.evaluators),
     "study": ("Studies", studies.study),
     "pixels": ("A study on pixels", environments.pixel_study),
+    "accuracy": ("The oracle's own measure of its error", truth.accuracy),
+    "optimal-accuracy": ("The error of optimal values", optimal.accuracy),
 }
 
 
