@@ -1,7 +1,8 @@
 """Heading noise: the heading taken is the action plus a discrete Gaussian offset."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,8 +43,17 @@ class NoisyHeadings:
         # Single precision is twice as fast, and sums of positive terms lose nothing that matters.
         chosen = action_probabilities(self.policy, states).astype(np.float32)
         chosen[chosen < NEGLIGIBLE] = 0
-        return as_floats(chosen @ self._matrix)
+        # BLAS's threads and a neural policy's spin against each other: ten times slower in all.
+        with _blas().limit(limits=1):
+            return as_floats(chosen @ self._matrix)
 
     @cached_property
     def _matrix(self) -> NDArray[np.float32]:
         return heading_matrix(self.sigma).astype(np.float32)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController  # here, as environments do not need it
+
+    return ThreadpoolController().select(user_api="blas")
