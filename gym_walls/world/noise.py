@@ -43,6 +43,8 @@ class NoisyHeadings:
         # Single precision is twice as fast, and sums of positive terms lose nothing that matters.
         chosen = action_probabilities(self.policy, states).astype(np.float32)
         chosen[chosen < NEGLIGIBLE] = 0
+        if np.count_nonzero(chosen) == len(chosen):  # one action a state: the same, far sooner
+            return as_floats(self._matrix[chosen.argmax(axis=1)])
         # BLAS's threads and a neural policy's spin against each other: ten times slower in all.
         with _blas().limit(limits=1):
             return as_floats(chosen @ self._matrix)
