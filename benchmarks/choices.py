@@ -1,4 +1,4 @@
-"""Scores the alternatives to each default on the tuning seeds, and writes ``docs/choices.md``."""
+"""Scores the alternatives to each default on the tuning seeds, and writes ``docs/results/choices.md``."""
 
 from typing import Any
 

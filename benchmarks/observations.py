@@ -94,7 +94,7 @@ def findings(runs: dict[Condition, pd.DataFrame]) -> dict[str, Any]:
 
 
 def main(quick: Quick = False, out: Out = None, device: Device = "cpu") -> None:
-    """Run the embeddings on every observation, and write docs/observations.md."""
+    """Run the embeddings on every observation, and write docs/results/observations.md."""
     cache, folder = destinations(quick, out)
     scale = Scale.of(cache, quick, device, SEEDS)
     td = scale.resize("td")

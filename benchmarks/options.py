@@ -23,7 +23,7 @@ Device = Annotated[str, typer.Option(help="Where to train: cpu or cuda.")]
 def destinations(quick: bool, out: Path | None) -> tuple[Cache, Path]:
     """The cache, and the folder for the page. Only a full run with no ``out`` writes in docs/."""
     root = out or REPOSITORY / ("results/quick" if quick else "results")
-    return Cache(root), root if quick or out else REPOSITORY / "docs"
+    return Cache(root), root if quick or out else REPOSITORY / "docs/results"
 
 
 def run_command(main: Callable[..., None]) -> None:

@@ -15,7 +15,8 @@ LIBRARIES = ("numpy", "scipy", "shapely", "numba", "torch")
 def code_behind(module: str) -> dict[str, str]:
     """The libraries' versions, and the syntax of ``module`` and all our code that it imports.
 
-    Imports inside functions and in a package's lazy stub count. Comments and layout do not.
+    Imports inside functions and in a package's lazy stub count. Docstrings, comments and layout
+    do not.
     """
     packages = {*OUR_PACKAGES, module.partition(".")[0]}
     code = {library: version(library) for library in LIBRARIES}
@@ -27,9 +28,14 @@ def code_behind(module: str) -> dict[str, str]:
         seen.add(name)
         for path in _files(name):
             tree = ast.parse(path.read_bytes())
-            code[name + path.suffix] = ast.dump(tree)
+            code[name + path.suffix] = ast.dump(_WithoutDocstrings().visit(tree))
             waiting += _imports(tree, name if path.stem == "__init__" else name.rpartition(".")[0])
     return dict(sorted(code.items()))
+
+
+class _WithoutDocstrings(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        return None if isinstance(node.value, ast.Constant) else node
 
 
 def _files(module: str) -> list[Path]:

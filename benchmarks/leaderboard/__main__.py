@@ -21,7 +21,7 @@ def main(
     ] = None,
     workers: Annotated[int | None, typer.Option(min=0, help="By default one a core.")] = None,
 ) -> None:
-    """Run each baseline that is new or has changed, and write docs/leaderboard.md."""
+    """Run each baseline that is new or has changed, and write docs/results/leaderboard.md."""
     warnings.simplefilter("ignore", UnscoredRuns)  # The page says it.
     on_tracks, on_ladder = shipped_baselines("value", "q"), selection.estimators()
     if unknown := set(baseline or ()) - {*on_tracks, *on_ladder}:
@@ -35,7 +35,7 @@ def main(
             path = selection.FOLDER / f"{name}.json"
             runs.append(selection.updated_runs(path, on_ladder[name], ladder, workers))
     if not baseline:
-        page.publish(tracks, pd.concat(runs, ignore_index=True), ladder, REPOSITORY / "docs")
+        page.publish(tracks, pd.concat(runs, ignore_index=True), ladder, REPOSITORY / "docs/results")
 
 
 if __name__ == "__main__":

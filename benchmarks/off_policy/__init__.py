@@ -1,1 +1,1 @@
-"""Where off-policy TD diverges, and how successor features leak: docs/off-policy-results.md."""
+"""Where off-policy TD diverges, and how successor features leak: docs/results/off-policy.md."""

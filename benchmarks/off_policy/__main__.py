@@ -9,7 +9,7 @@ SEEDS = range(10)
 
 
 def main(quick: Quick = False, out: Out = None) -> None:
-    """Run the counterexample and the successor features, and write docs/off-policy-results.md."""
+    """Run the counterexample and the successor features, and write docs/results/off-policy.md."""
     cache, folder = destinations(quick, out)
     scale = Scale.of(cache, quick, seeds=SEEDS)
     linear, features = divergence.run(scale), successors.run(scale)
@@ -24,7 +24,7 @@ def main(quick: Quick = False, out: Out = None) -> None:
         "divergence": lambda: divergence.figure(linear),
         "successors": lambda: successors.figure(features),
     }
-    write_page(folder / "off-policy-results.md", text, figures)
+    write_page(folder / "off-policy.md", text, figures)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from .results import Results
 
 
 def main(quick: Quick = False, out: Out = None, device: Device = "cpu") -> None:
-    """Reproduce the leakage paper: the runs go to results/, and the page to docs/paper.md."""
+    """Reproduce the leakage paper: the runs go to results/, and the page to docs/results/paper.md."""
     cache, folder = destinations(quick, out)
     scale = Scale.of(cache, quick, device)
     studies = run_experiments(scale)

@@ -36,7 +36,7 @@ def main(
         float, typer.Option(help="Points for White, who also takes a tie.")
     ] = SelfPlay.komi,
 ) -> None:
-    """Run the tracking experiments that are not stored yet, and write docs/tracking.md."""
+    """Run the tracking experiments that are not stored yet, and write docs/results/tracking.md."""
     if not abs(go_komi) < SIZE**2:
         raise typer.BadParameter(
             f"must be between ±{SIZE**2}, got {go_komi}", param_hint="--go-komi"

@@ -46,7 +46,7 @@ def test_a_result_is_redone_only_when_code_that_it_imports_changes(edit, tmp_pat
     assert [cache.result(lab.scaled, x) for x in (1, 2, 1)] == [2, 4, 2]
     assert lab.calls == [1, 2]
 
-    lab = edit(unrelated="x = 1", deep="FACTOR = 2  # a comment")
+    lab = edit(unrelated="x = 1", deep="'A docstring.'\nFACTOR = 2  # a comment")
     assert (cache.result(lab.scaled, 1), lab.calls) == (2, [])
     lab = edit(deep="FACTOR = 3")
     assert (cache.result(lab.scaled, 1), lab.calls) == (3, [1])

@@ -33,7 +33,7 @@ def test_leakage_is_the_share_of_the_jump_that_crosses_the_wall():
 
 def test_the_quick_page_has_every_method_and_both_pictures(tmp_path):
     main(quick=True, out=tmp_path)
-    page = (tmp_path / "off-policy-results.md").read_text(encoding="utf-8")
+    page = (tmp_path / "off-policy.md").read_text(encoding="utf-8")
     for label in (*METHODS, divergence.SOLVED, "two-room", "two-room-thin"):
         assert f"\n| {label} |" in page
     assert "not compared" not in page and len(list((tmp_path / "images").iterdir())) == 2
