@@ -1,53 +1,90 @@
-"""Clocks, and the records that the speed benchmark collects."""
+"""Clocks and memory meters, for calls and for whole processes."""
 
 import json
+import os
+import resource
 import subprocess
 import sys
 import time
 import tracemalloc
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-PEERS = Path(__file__).parents[2] / ".venv-peers" / "bin" / "python"
+from ..options import REPOSITORY
+from .released import FOLDER, released_packages
+
+PEERS = REPOSITORY / ".venv-peers" / "bin" / "python"
+_PROGRAM = """
+import json as _json, re as _re, sys as _sys, time as _time
+result = None
+{setup}
+_start = _time.perf_counter()
+{code}
+_seconds = _time.perf_counter() - _start
+_kilobytes = int(_re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+for _name, _module in list(_sys.modules.items()):
+    if _name.startswith("gym_walls"):
+        assert _module.__file__.startswith({root!r}), f"the wrong version was run: {{_module}}"
+print("\\n" + _json.dumps([_seconds, _kilobytes / 1024, result]))
+"""
 
 
-@dataclass
-class Findings:
-    """Rows of text for the page: figures that have a target, with its verdict, and plain ones."""
-
-    targets: list[tuple[str, str, str, bool]] = field(default_factory=list)
-    figures: list[tuple[str, str]] = field(default_factory=list)
-
-    def at_least(self, what: str, value: float, bound: float, unit: str = "×") -> None:
-        self.targets.append((what, f"≥ {bound:g}{unit}", f"{short(value)}{unit}", value >= bound))
-
-    def at_most(self, what: str, value: float, bound: float, unit: str = "×") -> None:
-        self.targets.append((what, f"≤ {bound:g}{unit}", f"{short(value)}{unit}", value <= bound))
-
-    def tenfold(self, what: str, small: Callable[[], object], large: Callable[[], object]) -> float:
-        """Hold ten times the work to twelve times the time and memory. Returns its seconds."""
-        seconds = best(large, 1)
-        self.at_most(f"Ten times the {what}: time", seconds / best(small, 1), 12)
-        self.at_most(f"Ten times the {what}: memory", allocated(large) / allocated(small), 12)
-        return seconds
-
-    def rate(self, what: str, per_second: float) -> None:
-        scale, prefix = next(
-            (s, p) for s, p in ((1e6, "M"), (1e3, "k"), (1, "")) if per_second >= s
-        )
-        self.figures.append((what, f"{short(per_second / scale)} {prefix}/s"))
-
-    def time(self, what: str, seconds: float) -> None:
-        scale, unit = (
-            (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
-        )
-        self.figures.append((what, f"{short(seconds / scale)} {unit}"))
+@dataclass(frozen=True)
+class Timed:
+    seconds: float  # from starting the interpreter until it has exited
+    cpu_seconds: float  # with those of the children that it waited for
+    code_seconds: float  # without start-up, the setup and the exit
+    megabytes: float  # the resident peak, without children
+    result: Any  # what the code assigned to `result`, through JSON
 
 
-def short(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    bytes: int
+
+
+def whole_process(
+    code: str,
+    setup: str = "",
+    *,
+    released: bool = False,
+    caches: Path | None = None,
+    python: Path | str = sys.executable,
+    one_core: bool = False,
+) -> Timed:
+    """Run ``setup`` and ``code`` in a new interpreter, in an empty folder.
+
+    Compiled code is kept in ``caches``, and by default in the version's own lasting folder.
+    """
+    root = released_packages() if released else REPOSITORY
+    environment = os.environ | {"PYTHONPATH": str(root)} if released else dict(os.environ)
+    if caches := caches or (FOLDER / "caches" if released else None):
+        environment["NUMBA_CACHE_DIR"] = str(caches / "numba")
+        environment["TORCHINDUCTOR_CACHE_DIR"] = str(caches / "torch")
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
+    command = [*pinned, python, "-c", _PROGRAM.format(setup=setup, code=code, root=str(root))]
+    with TemporaryDirectory() as folder:
+        start, cpu_start = time.perf_counter(), _cpu_of_children()
+        printed = _last_line(command, cwd=folder, env=environment)
+        return Timed(time.perf_counter() - start, _cpu_of_children() - cpu_start, *printed)
+
+
+def cold_and_warm(code: str, setup: str = "", **options: Any) -> tuple[Timed, Timed]:
+    """:func:`whole_process` with empty compile caches, and again with what that left in them."""
+    with TemporaryDirectory() as caches:
+        cold, warm = (whole_process(code, setup, caches=Path(caches), **options) for _ in range(2))
+    return cold, warm
+
+
+def from_peer(script: str, **options: Any) -> dict[str, float]:
+    """What a script in ``benchmarks/peers`` prints, when run in the peers' environment."""
+    path = REPOSITORY / "benchmarks" / "peers" / script
+    figures: dict[str, float] = _last_line([PEERS, path], **options)
+    return figures
 
 
 def once(work: Callable[[], object]) -> float:
@@ -72,28 +109,12 @@ def allocated(work: Callable[[], object]) -> int:
     return peak
 
 
-def in_new_process(setup: str, statement: str, **options: Any) -> tuple[float, float]:
-    """The statement's seconds, and the process's peak resident megabytes."""
-    code = f"""
-import re, time
-{setup}
-start = time.perf_counter()
-{statement}
-seconds = time.perf_counter() - start
-print([seconds, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024])
-"""
-    seconds, peak = _last_line([sys.executable, "-c", code], **options)
-    return seconds, peak
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
-def from_peer(script: str, **options: Any) -> dict[str, float]:
-    """What a script in ``benchmarks/peers`` prints, when run in the peers' environment."""
-    path = Path(__file__).parents[1] / "peers" / script
-    figures: dict[str, float] = _last_line([str(PEERS), str(path)], **options)
-    return figures
-
-
-def _last_line(command: list[str], **options: Any) -> Any:
+def _last_line(command: list[Any], **options: Any) -> Any:
     run = subprocess.run(command, capture_output=True, text=True, **options)
     if run.returncode:
         raise RuntimeError(run.stderr)

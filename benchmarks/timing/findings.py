@@ -1,0 +1,82 @@
+"""The figures that one part of the speed benchmark collects, as plain numbers that can be stored."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .measures import Cost
+
+TENFOLD_LIMIT = 12
+
+
+@dataclass
+class Findings:
+    """Rows for the page's three kinds of table, and the bounds that were missed.
+
+    A row with a ``key`` can be quoted in the page's opening.
+    """
+
+    figures: list[dict[str, Any]] = field(default_factory=list)
+    comparisons: list[dict[str, Any]] = field(default_factory=list)
+    growth: list[dict[str, Any]] = field(default_factory=list)
+    misses: list[str] = field(default_factory=list)
+
+    def figure(self, what: str, value: float, unit: str = "", key: str = "") -> None:
+        self.figures.append({"what": what, "value": float(value), "unit": unit, "key": key})
+
+    def time(self, what: str, seconds: float, key: str = "") -> None:
+        self.figure(what, seconds, "s", key)
+
+    def rate(self, what: str, per_second: float) -> None:
+        self.figure(what, per_second, "/s")
+
+    def at_least(
+        self, what: str, value: float, bound: float, unit: str = "×", key: str = ""
+    ) -> None:
+        self.figure(what, value, unit, key)
+        self._expect(value >= bound, what, value, f"at least {bound:g}", unit)
+
+    def at_most(
+        self, what: str, value: float, bound: float, unit: str = "×", key: str = ""
+    ) -> None:
+        self.figure(what, value, unit, key)
+        self._expect(value <= bound, what, value, f"at most {bound:g}", unit)
+
+    def beside(
+        self,
+        what: str,
+        ours: float,
+        peer: str,
+        theirs: float,
+        least: float = 0,
+        unit: str = "s",
+        key: str = "",
+    ) -> None:
+        """Our seconds and a peer's, or two rates (``unit="/s"``). We should be ``least`` as fast."""
+        speed = float(ours / theirs if unit == "/s" else theirs / ours)
+        sides = {"ours": float(ours), "peer": peer, "theirs": float(theirs)}
+        self.comparisons.append({"what": what, **sides, "speed": speed, "unit": unit, "key": key})
+        self._expect(speed >= least, f"{what}: speed over {peer}", speed, f"at least {least:g}")
+
+    def tenfold(self, what: str, small: Cost, large: Cost) -> None:
+        """The costs of some work and of ten times as much."""
+        ratios = {"time": large.seconds / small.seconds, "memory": large.bytes / small.bytes}
+        self.growth.append({"what": what, "small": small.seconds, "large": large.seconds, **ratios})
+        for name, ratio in ratios.items():
+            self._expect(
+                ratio <= TENFOLD_LIMIT, f"{what}: {name}", ratio, f"at most {TENFOLD_LIMIT}"
+            )
+
+    def _expect(self, met: bool, what: str, value: float, bound: str, unit: str = "×") -> None:
+        if not met:
+            self.misses.append(f"{what} is {shown(value, unit)}, and should be {bound}")
+
+
+def shown(value: float, unit: str = "") -> str:
+    """Three figures and the unit. Seconds and rates get a prefix."""
+    scales = {
+        "s": {" s": 1, " ms": 1e-3, " µs": 1e-6},
+        "/s": {" M/s": 1e6, " k/s": 1e3, "/s": 1},
+    }.get(unit, {unit: 1})
+    name = next((name for name, scale in scales.items() if value >= scale), [*scales][-1])
+    scaled = value / scales[name]
+    return (f"{scaled:,.0f}" if scaled >= 100 else f"{scaled:.3g}") + name
