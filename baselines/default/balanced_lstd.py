@@ -1,4 +1,10 @@
-"""LSTD on features learned from the transitions, with balanced actions and denoised rewards."""
+"""LSTD on features learned from the transitions, with balanced actions and denoised rewards.
+
+Simpler designs did worse on the tuning tasks. Pruning by counts of transitions between landmarks
+left a landmark on a wall serving both sides, and random landmarks left rarely visited rooms with
+too few. A control variate from each action's mean displacement helped on some tasks only, and
+assumes that actions are shifts. More landmarks, action features or iterations gained nothing.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -31,10 +37,37 @@ SAME_POINT = 1e-5  # a relative distance below this is rounding
 
 @dataclass(frozen=True, kw_only=True)
 class BalancedLSTD:
-    """The default evaluator, for any observation. ``docs/default.md`` describes the method.
+    """The default evaluator: LSTD(0) with three changes, and one setting for every track.
 
-    ``landmarks`` is the most features. ``pruning_rounds=0``, ``balance=False`` and
-    ``denoise=False`` each turn one of its three parts off.
+    It knows nothing of walls, of the state's dimension or of what an action does.
+
+    1. **Features are pruned by the transitions.** Each visited state weights its six nearest
+       landmarks, along the observation's 64 leading principal components. Random signals are
+       diffused over the graph of transitions, and a state drops the landmarks at which they differ
+       from those before and after it. So states that look alike but are many steps apart share no
+       feature. Data with no more distinct states than landmarks gets a table.
+    2. **Actions are balanced.** Entropy balancing adjusts the importance ratios until, around each
+       landmark, twelve features of the action have the target policy's means. That removes the
+       noise from which actions happened to be drawn, on-policy too. Actions are alike if their mean
+       effects are, and if no effect is significant the ratios stay as they are.
+    3. **Noisy rewards are thresholded.** They are kept in regions whose mean differs significantly
+       from zero, and are zero elsewhere. Rewards without noise are unchanged.
+
+    A tenth of the Gram matrix is moved onto its diagonal, and more if the values leave the range of
+    the solution with all of it moved, which is a contraction. A prediction is a weighted mean of
+    the values at the ten nearest visited states. Time grows about linearly with the data.
+
+    Thresholding can drop a real reward that is too weak to be significant. Averaging over
+    neighbours needs states of low intrinsic dimension, and a state very near a thin wall can get
+    the other side's value. A deterministic target leaves few usable off-policy transitions, and the
+    error is then as large as LSTD's.
+
+    Args:
+        landmarks: The most features. Small datasets get one for every 10 transitions, or 64 if that
+            is more.
+        pruning_rounds: 0 turns the first change off.
+        balance: False turns the second off. It reads ``data.policy``.
+        denoise: False turns the third off.
     """
 
     name: ClassVar[str] = "balanced-lstd"
