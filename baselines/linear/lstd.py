@@ -39,11 +39,30 @@ ROWS_PER_LANDMARK = 20  # at least
 
 @dataclass(frozen=True, kw_only=True)
 class LSTD:
-    """LSTD(λ) on ``"tiles"``, ``"radial"`` bases, ``"landmarks"`` or any embedding's features.
+    """LSTD(λ): the point that linear TD converges to, solved for directly.
 
-    ``"auto"`` is tiles on positions, and landmarks on other observations.
-    ``size`` is the lattice's spacing in the states' units; None chooses it by cross-validation.
-    ``correction="none"`` drops the importance ratios, and so estimates the behaviour's value.
+    It has no learning rate or number of updates, so its error is never slow convergence. The
+    predictor's ``encode`` is the feature map that it used.
+
+    The lattice's spacing, or the number of landmarks, is cross-validated over two halves of the
+    episodes. Candidates run from one feature down to 5 transitions a tile, 40 a radial basis or 20
+    a landmark. Each is fitted to one half and judged on the other's λ-returns (λ = 0.98, with
+    Retrace's traces off-policy), since one-step errors would favour values that are too smooth.
+    Half the variance between the two fits is taken off, as the final fit has twice the data. No
+    tiling lines up with a thin slanted wall, so there it always leaks.
+
+    Args:
+        features: ``"tiles"`` or ``"radial"`` bases over the data's bounding box, which need
+            positions. ``"landmarks"``: up to 1,024 evenly spread visited states, of which a state
+            weights the four nearest along 64 principal components. ``"auto"`` is tiles on positions
+            and landmarks otherwise. Or any embedding: the value is then linear in its standardised
+            features and a constant, but a SciPy sparse array is used as it is.
+        size: The lattice's spacing in the states' units. None cross-validates it.
+        lam: λ. Higher values leak less through walls, and are noisier.
+        correction: Per-decision importance ratios. With ``"none"``, off-policy data gives the
+            behaviour's value.
+        ridge: A pull towards the data's mean value, as strong as this many visits. It reaches a
+            sealed room too, and 0 removes it.
     """
 
     name: ClassVar[str] = "lstd"
