@@ -21,9 +21,33 @@ from .walls import learn_walls
 class LearnedModel:
     """Certainty equivalence: the target policy's value in a world fitted to the transitions.
 
-    It assumes that an action either shifts the agent by a fixed vector or, when an obstacle is in
-    the way, leaves it in place, and that reward and termination depend only on where a step ends.
-    Data that contradicts this raises ``UnsupportedData``. ``cells`` sizes the solver's grid.
+    It is told nothing of the walls, moves or zones, but it assumes the kind of world. So its score
+    shows how much the data holds, and is no evidence about model-based methods in general. It needs
+    no importance ratios, and reads ``data.policy``.
+
+    1. An action's move is its mean displacement, in ``predict.moves``. One never seen to move is
+       taken to lie between its neighbours in the numbering.
+    2. The walls, in ``predict.walls`` as (k, 2, 2), are segments chosen greedily to cross every
+       blocked move and no completed one. Curved obstacles take more segments.
+    3. A point has the reward and termination of the nearest landing point. An edge between two
+       outcomes is smoothed by a hard-margin support vector machine.
+    4. The Bellman equation is solved on a grid in which no value passes through a wall, and a
+       prediction is one backup over all 360 actions. A state behind a learned wall, or far from all
+       data, takes the value of the nearest landing point.
+
+    Zones and thin walls are known only to within the gaps between visited points, and the zones'
+    areas are most of its error. It cannot know of a zone or a door that no trajectory reached, so
+    with a few hundred transitions it is no better than LSTD.
+
+    Args:
+        cells: About how many nodes the grid has; more in a large arena. Raise it for a passage
+            narrower than a cell, or for a nearly deterministic policy.
+
+    Raises:
+        UnsupportedData: Unless states are positions, an action shifts the agent by a fixed vector
+            or is blocked by a fixed obstacle, and rewards and termination depend only on where a
+            step ends: so under either kind of noise. Also for γ = 1, for data with no move, and for
+            data whose bounding box exceeds 37,500 square steps.
     """
 
     name: ClassVar[str] = "learned-model"
