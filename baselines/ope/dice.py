@@ -25,8 +25,15 @@ MOST_LANDMARKS = 512
 class DICE:
     """The target's discounted state occupancy over the density of the data's states.
 
-    It finds the weights on transitions under which the flow into each feature, from the starts
-    and from other states, balances the flow out. ``landmarks=None`` cross-validates their number.
+    This is linear DualDICE in closed form. It finds the weights on transitions under which the
+    discounted flow into each feature balances the flow out, and regresses them on the same
+    features. Negative estimates are set to 0. The features are LSTD's landmarks, which reach across
+    walls. It knows the start distribution only from each episode's first state, and needs γ < 1.
+
+    Args:
+        landmarks: Their number. None cross-validates it over two halves of the episodes, up to 512
+            or one for every 20 effective transitions.
+        ridge: Keeps the equations solvable where a landmark has next to no data.
     """
 
     name: ClassVar[str] = "dice"
