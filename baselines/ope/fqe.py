@@ -31,8 +31,17 @@ _PRIORITY_DECAY = 0.7  # for each step between a transition and an unusual rewar
 class FQE(ValueTrainer):
     """Move each q(s, a) towards r + γ q̄(s', a'), with a' drawn from the target policy.
 
-    q is the sinh of a network of ``value_layers``, so that it reaches values far beyond its unit.
-    q̄ is a target network. The learning rate falls linearly to 0 over ``updates``.
+    The network reads the observation and the heading's (cos, sin), and a' is one of 16 evenly
+    spaced quantiles of the policy. q is the sinh of the output, in a unit taken from the rewards,
+    because a good target can earn a hundred times what the behaviour does.
+
+    Args:
+        learning_rate: It falls linearly to 0, so a checkpoint does not equal a shorter run.
+        value_layers: The whole network: ``embedding_layers`` is unused.
+        target_rate: How far the target network q̄ moves towards q after each update. At 1, values
+            at long horizons can come out far too low.
+        focus: A row's weight in the fit is 1 − ``focus`` + ``focus`` × its importance ratio.
+        prioritized: The share of rows drawn near unusual rewards. Weights undo the bias.
     """
 
     name: ClassVar[str] = "fqe"
@@ -42,9 +51,9 @@ class FQE(ValueTrainer):
     batch_size: int = 128
     learning_rate: float = 0.01
     value_layers: tuple[int, ...] = (24, 24, 24, 24, 1)
-    target_rate: float = 0.1  # how far q̄ moves towards q after each update
-    focus: float = 0.9  # the share of the fit that is weighted towards the target policy's actions
-    prioritized: float = 0.25  # the share of rows drawn near unusual rewards, and weighted down
+    target_rate: float = 0.1
+    focus: float = 0.9
+    prioritized: float = 0.25
 
     def __post_init__(self) -> None:
         super().__post_init__()
