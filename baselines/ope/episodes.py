@@ -27,7 +27,15 @@ class ReturnEstimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ReturnEstimator:
-    """An estimator of the expected return, with a percentile bootstrap over episodes."""
+    """An estimator of the expected return, which gives ``(estimate, low, high)``.
+
+    The interval is a percentile bootstrap over episodes, so it needs at least two. A terminated
+    episode keeps its last weight.
+
+    Args:
+        confidence: The interval's nominal coverage.
+        resamples: The size of the bootstrap.
+    """
 
     quantity: ClassVar[str] = "return"
 
