@@ -21,7 +21,13 @@ from .episodes import (
 
 @dataclass(frozen=True, kw_only=True)
 class PDIS(ReturnEstimator):
-    """Weight each reward by the product of the importance ratios up to it. It is unbiased."""
+    """Weight each reward by the product of the importance ratios up to it. It is unbiased.
+
+    Raises:
+        UnsupportedData: If an episode is truncated while γ^T is above 0.01, which is under 44 steps
+            at γ = 0.9 and 459 at γ = 0.99; or if every episode has by then taken an action that the
+            target never takes.
+    """
 
     name: ClassVar[str] = "pdis"
 
@@ -38,7 +44,10 @@ class PDIS(ReturnEstimator):
 
 @dataclass(frozen=True, kw_only=True)
 class WPDIS(ReturnEstimator):
-    """PDIS with each step's weights normalised over the episodes: biased, and less variable."""
+    """PDIS with each step's weights normalised over the episodes: biased, and less variable.
+
+    It refuses the data that PDIS does.
+    """
 
     name: ClassVar[str] = "wpdis"
 
