@@ -35,8 +35,13 @@ def _fqe() -> Callable[..., Any]:
 class WDR(ReturnEstimator):
     """A model's value at the starts, plus weighted importance sampling of its TD errors.
 
-    ``model`` is any evaluator of action values. Each of ``folds`` parts of the episodes uses a fit
-    to the other parts. The model also supplies the rest of a return that truncation cut off.
+    The model also supplies the rest of a return that truncation cut off. The bootstrap does not
+    refit it, so the interval leaves out its error in that part. It is averaged over 16 quantiles of
+    the target policy, from a random offset, which adds no bias.
+
+    Args:
+        model: Any evaluator of action values; by default ``FQE()``.
+        folds: Each of this many parts of the episodes uses a model fitted to the other parts.
     """
 
     name: ClassVar[str] = "wdr"
