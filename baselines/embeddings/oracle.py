@@ -26,10 +26,18 @@ SETTLED = 0.01  # in grid cells: the largest move in a sweep at which the unfold
 
 @dataclass(frozen=True, kw_only=True)
 class OracleEmbedding:
-    """Move each state a share ``alpha`` of the way to its place in the unfolded layout.
+    """Unfold the layout, so that straight-line distances match walking distances. Privileged.
 
-    Unfolding makes straight-line distances match walking distances as nearly as the plane allows,
-    and slides sealed rooms apart. It reads the walls, and neither the zones nor the data.
+    It reads the walls, and neither the zones nor the data. About 800 points cover the free space,
+    and stress majorisation moves them until their distances match the shortest walks as nearly as
+    the plane allows. Sealed rooms slide apart. A state follows the nearest point that it can see. A
+    maze whose branches do not fit in the plane is opened only in part.
+
+    Args:
+        alpha: The share of the way that each state moves. 0 is the identity.
+
+    Raises:
+        UnsupportedData: Unless states are positions, or if the layout needs over 4,000 points.
     """
 
     name: ClassVar[str] = "oracle"
