@@ -16,11 +16,18 @@ from .pairs import draw_gaps, gap_probabilities, rows_elsewhere
 
 @dataclass(frozen=True, kw_only=True)
 class TimeProximity(EmbeddingTrainer):
-    """Classify the time between two states into ``bins`` equally likely ranges.
+    """The encoder of a classifier that tells how many steps apart two states are.
 
-    Gaps are geometric with the dataset's discount. A share ``cross_share`` of the pairs join two
-    different episodes and count as the last bin. The ``"distance"`` classifier sees only how far
-    apart the two embedded states are; ``"mlp"`` is a network on both of them.
+    Gaps are geometric with the dataset's discount. Only pairs that fit in an episode are drawn, so
+    every label is true.
+
+    Args:
+        bins: The number of equally likely ranges of gaps.
+        cross_share: The share of pairs that join two episodes, and count as the last bin.
+        classifier: ``"distance"`` gives bin k the logit bₖ − ‖f(s) − f(s′)‖² / tₖ, as in free
+            diffusion, so distances must come to match travel times in every direction. ``"mlp"`` is
+            a network on both embedded states, under which a room is often flattened to a line.
+        classifier_layers: The hidden layers of ``"mlp"``.
     """
 
     name: ClassVar[str] = "proximity"
@@ -29,7 +36,7 @@ class TimeProximity(EmbeddingTrainer):
     bins: int = 16
     cross_share: float = 0.5
     classifier: Literal["distance", "mlp"] = "distance"
-    classifier_layers: tuple[int, ...] = (30, 30)  # the hidden layers of "mlp"
+    classifier_layers: tuple[int, ...] = (30, 30)
 
     def __post_init__(self) -> None:
         super().__post_init__()
