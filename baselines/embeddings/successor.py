@@ -21,9 +21,13 @@ Targets: TypeAlias = Literal["mc", "td"]
 class SuccessorFeatures(EmbeddingTrainer):
     """Regress ψ(s) = (1 − γ) E[Σ γᵗ φ(sₜ)], where φ is the standardised observation.
 
-    One of more than ``widen_to`` numbers is reduced to that many principal components.
-    ``targets="mc"`` never bootstraps: after an episode's end, the agent counts as staying in its
-    final state. ``"td"`` bootstraps from ψ(s'), and so can itself leak through walls.
+    The factor 1 − γ keeps the targets of order 1, and γ must be under 1. An observation of more
+    than ``widen_to`` numbers is reduced to that many principal components.
+
+    Args:
+        targets: ``"mc"`` never bootstraps. After an episode's end the agent counts as staying in
+            its final state, so nothing comes from another room, and truncation acts as a shorter
+            horizon. ``"td"`` bootstraps from ψ(s′), and so can itself leak through walls.
     """
 
     name: ClassVar[str] = "successor"
