@@ -17,9 +17,12 @@ from .pairs import draw_gaps
 class Laplacian(EmbeddingTrainer):
     """Features that span the smoothest non-constant eigenfunctions of the walk's Laplacian.
 
-    They fit 1 + f(s)·f(s') to how much likelier s' is to follow s than to be drawn at random, by
-    least squares. Gaps are geometric with mean ``horizon``, an operator that shares the Laplacian's
-    eigenfunctions, and the best fit of low rank keeps the leading ones.
+    They fit 1 + f(s)·f(s′), by least squares, to how much likelier s′ is to follow s than to be
+    drawn at random. For a reversible walk, such as the uniform policy's, the best fit spans the
+    leading eigenfunctions, in no particular order. It is not among the leakage paper's methods.
+
+    Args:
+        horizon: The mean of the geometric gaps between s and s′.
     """
 
     name: ClassVar[str] = "laplacian"
