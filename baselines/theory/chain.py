@@ -44,7 +44,11 @@ class PinnedChain:
 
     @property
     def closed_form(self) -> Floats:
-        """(states,) α·r₁ˢ, where TD settles on the endless chain."""
+        """(states,) α·r₁ˢ, where TD settles on the endless chain.
+
+        The finite chain departs from it near its last state, so raise ``states`` (to at most 2,000)
+        as p nears ½ and γ nears 1.
+        """
         return self.alpha * self.decay ** np.arange(self.states, dtype=np.float64)
 
     @property
