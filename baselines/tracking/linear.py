@@ -39,6 +39,7 @@ class OnlineTD(OnlineLearner):
         self._begin(np.zeros(0) if weights is None else as_floats(weights).copy())
 
     def predict(self, states: Observations) -> Floats:
+        """(n,) values at (n, ...) observations."""
         return np.asarray(self._encode(states) @ self.weights + self.offset)
 
     def _begin(self, weights: Floats) -> None:
