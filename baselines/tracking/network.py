@@ -39,6 +39,7 @@ class OnlineNetwork(OnlineLearner):
         self.weights[-2] = self._rng.normal(size=width) / np.sqrt(width)
 
     def predict(self, states: States) -> Floats:
+        """(n,) values at (n, 2) positions."""
         return _predict(self.weights, self._inputs(states))
 
     def converge(self, data: Dataset, updates: int) -> None:
