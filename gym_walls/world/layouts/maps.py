@@ -22,8 +22,11 @@ _PAPER_MAPS = {
     "u-shape": ([(0, 400, 200), (0, 300, 100)], [(100, 60)], 200),
 }
 MAPS = tuple(_PAPER_MAPS)
+"""The names of the leakage paper's three maps."""
 THIN_MAPS = tuple(f"{name}-thin" for name in MAPS)
+"""The names of the same maps with walls of zero thickness."""
 SUITE = tuple(f"generated-{index}" for index in range(10))
+"""The names of the ten stored, generated layouts."""
 
 
 def published_name(spec: LayoutSpec) -> str | None:
