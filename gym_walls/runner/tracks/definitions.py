@@ -1,4 +1,4 @@
-"""The standard benchmark's tracks, as data. ``docs/tracks.md`` says how they were calibrated.
+"""The standard benchmark's tracks, as data. ``docs/reference/tracks.md`` describes them.
 
 Published results depend on every number here and in ``layouts.json``: a change needs a new version.
 """
@@ -29,6 +29,7 @@ class TrackTask:
     observation: str = "position"
 
     def build(self) -> Task:
+        """The ``Task``."""
         return Task(
             _stored_layout(self.layout),
             self.gamma,
@@ -160,3 +161,4 @@ _TRACKS = (
     ),
 )
 TRACKS: Mapping[str, Track] = MappingProxyType({track.name: track for track in _TRACKS})
+"""The tracks by name."""
