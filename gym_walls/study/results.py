@@ -1,4 +1,4 @@
-"""Reading a study's folder. ``store.py`` writes it, and docs/benchmarking.md gives the format."""
+"""Reading a study's folder. ``store.py`` writes it, as ``docs/reference/formats.md`` describes."""
 
 from __future__ import annotations
 
@@ -49,13 +49,19 @@ class StoredTask:
 class Study:
     """The results in a folder, whether or not the study has finished.
 
-    ``table`` has a row for every planned run; one that has not run yet is ``failed``, so that it
-    cannot drop out of a mean unnoticed. Scores are NaN unless the status is ``ok``. ``tuning`` has
-    the same columns, for the runs on tuning seeds. ``parameters`` names the swept columns.
-    ``curves`` has the columns run, updates and the quantity's error, which is infinite where a run
-    has diverged. ``revisions`` gives the revision of each metric that the study was scored with.
-    ``stored`` gives, by label, the package versions that made each baseline's stored rows.
-    ``tasks`` has each task's first truth, and :meth:`task_of` the one that scored a given run.
+    Attributes:
+        table: A row for every planned run. One that has not run yet is ``failed``, so that it
+            cannot drop out of a mean unnoticed. Scores are NaN unless the status is ``ok``.
+        tuning: The same columns, for the runs on tuning seeds.
+        parameters: The names of the swept columns.
+        curves: The columns run, updates and the quantity's error, which is infinite where a run has
+            diverged.
+        settings: The arguments that fix the study.
+        versions: Those of Python and the packages.
+        revisions: The revision of each metric that the study was scored with.
+        tracks: Each track's version and description.
+        stored: By label, the package versions that made each baseline's stored rows.
+        tasks: By label, each task's truth for its first behaviour and episode length.
     """
 
     folder: Path
