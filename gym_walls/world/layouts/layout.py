@@ -48,8 +48,13 @@ class Zone:
 class Layout:
     """An arena with walls and reward zones.
 
-    ``arena`` is a polygon or several, holes allowed. ``walls`` are any shapely geometries. Episodes
-    start uniformly in the free part of ``start``: polygons, points, or None for anywhere free.
+    Args:
+        arena: A polygon or several, holes allowed.
+        walls: Any shapely geometries. A line has no thickness, and still blocks.
+        zones: They may overlap, and their rewards add up.
+        start: Polygons or points, or None for anywhere. Episodes start uniformly in its free part,
+            outside terminal zones.
+        step_length: The length of a move.
     """
 
     arena: BaseGeometry
@@ -233,7 +238,30 @@ class Layout:
 
     @staticmethod
     def from_grid(grid: Grid, **options: Any) -> Layout:
-        """Build a layout from a text maze or PointMaze's nested lists: see ``parts_from_grid``."""
+        """Build a layout from a text maze, a ``Path`` to one, or PointMaze's nested lists.
+
+        The first row is the top, and the lower left corner is (0, 0). Case is ignored. So are
+        indentation and blanks at the end of a line, so write floor at the edge as ``.``.
+
+        | Symbol | Cell |
+        |---|---|
+        | ``#``, ``1`` | Wall |
+        | ``.``, ``0``, ``O``, a space | Floor |
+        | ``S``, ``R`` | Start. With none, episodes start anywhere |
+        | ``G``, ``X`` | A zone that pays 30, or −30 |
+        | ``C`` | Both ``S`` and ``G``. It pays as ``G`` does, unless ``rewards`` names it |
+
+        D4RL's maze strings load as they are. So does the text of Minigrid's ``pprint_grid()``: its
+        agent is ``S``, a goal ``G``, lava ``X`` and an open door floor, and other objects are
+        refused. Pass ``terminal="GX"`` for goals and lava to end an episode, as they do there.
+
+        Keyword Args:
+            cell_size (float): A cell's side; by default 40.
+            step_length (float): By default half a cell.
+            zone_radius (float): By default a quarter of a cell.
+            rewards (dict): New or repriced zone symbols, such as ``{"T": 100}``.
+            terminal (str): The zone symbols that end an episode.
+        """
         return _assembled(**parts_from_grid(grid, **options))
 
 
