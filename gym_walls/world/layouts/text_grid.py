@@ -38,14 +38,7 @@ def parts_from_grid(
     rewards: Mapping[str, float] | None = None,
     terminal: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """A layout's arguments from text, a ``Path`` to text, or rows of cells, top row first.
-
-    ``#`` or ``1`` is a wall, and ``.``, ``0``, ``O`` or a space is floor. ``S`` or ``R`` marks
-    where episodes start, by default anywhere. ``G`` is a zone that pays 30, ``X`` one that pays
-    -30, and ``C`` is both ``G`` and ``S``. Case is ignored. ``rewards`` adds or reprices zone
-    symbols, and those in ``terminal`` end the episode. A step is half a cell and a zone's radius a
-    quarter, unless given. D4RL's maze strings and Minigrid's printed grids are read too.
-    """
+    """A layout's arguments from a grid, as ``Layout.from_grid`` describes."""
     if finite_number("cell_size", cell_size) <= 0:
         raise ValueError(f"cell_size must be positive, got {cell_size}")
     given = {_symbol(key): reward for key, reward in (rewards or {}).items()}
