@@ -27,13 +27,24 @@ from .recorded_policy import RecordedPolicy
 class Dataset:
     """Flat, read-only arrays with one row per transition, episodes in order.
 
-    ``states`` and ``next_states`` are (n, ...) observations of the kind that ``observation`` names,
-    and the rest (n,). The last row of each episode, and no other, is ``terminated`` or
-    ``truncated``. ``behavior_probs`` and ``target_probs`` are the probabilities of the action
-    taken. ``policy`` is the target policy, or None if that is uniform.
-
     Each observation is stored once, packed. ``states`` and ``next_states`` are built on first use
-    and then kept, while :meth:`states_at` reads rows without building them.
+    and then kept, and ``dataclasses.replace`` builds both. ``states_at``, ``pairs``, ``select`` and
+    ``save`` do not.
+
+    Attributes:
+        states: (n, ...) float32 or uint8 observations before the step; by default (n, 2) positions.
+        actions: (n,) the headings chosen, 0 to 359, before any noise.
+        rewards: (n,) what each step paid.
+        next_states: (n, ...) the observations after the step.
+        terminated: (n,) set on an episode's last row if it ended in a terminal zone.
+        truncated: (n,) set on an episode's last row if it was cut off.
+        episode_ids: (n,) each row's episode.
+        timesteps: (n,) each row's step in its episode.
+        behavior_probs: (n,) the behaviour's probability of the action taken.
+        target_probs: (n,) the target policy's.
+        gamma: The discount.
+        policy: The target policy, or None if that is uniform.
+        observation: ``"position"``, ``"rays"``, ``"features"``, ``"pixels"`` or ``"function"``.
     """
 
     states: Observations
@@ -122,6 +133,7 @@ class Dataset:
 
     @property
     def episodes(self) -> int:
+        """The number of episodes."""
         return len(self.episode_ends)
 
     @property
@@ -142,6 +154,7 @@ class Dataset:
 
     @property
     def on_policy(self) -> bool:
+        """Whether every importance ratio is 1."""
         return bool(np.allclose(self.ratios, 1.0, rtol=0, atol=1e-6))
 
     @property
@@ -166,7 +179,11 @@ class Dataset:
         return self.action_probabilities(self._visited.take(places))
 
     def action_probabilities(self, states: Observations) -> Floats:
-        """(m, 360) the target policy at any (m, 2) positions. A uniform one takes observations."""
+        """(m, 360) the target policy at any (m, 2) positions. A uniform one takes observations.
+
+        Raises:
+            UnsupportedData: For any other policy, if the states are not positions.
+        """
         if self._policy_is_lost:
             raise UnsupportedData(
                 "this dataset's target policy is not uniform, and files do not keep policies: "
@@ -200,11 +217,20 @@ class Dataset:
         of: Literal["target", "behavior"] = "target",
         gamma: float | None = None,
     ) -> Floats:
-        """Discounted sums of ``signal``, (n,) or (n, d) and by default the rewards, from each row.
+        """Discounted sums from each row to the end of its episode.
 
-        Truncation cuts a sum short. ``tail="mean"`` fills the rest from that episode's own mean
-        signal, so nothing passes between rooms; ``"zero"`` leaves it out.
-        Off-policy data holds only the behaviour's returns, which ``of="behavior"`` asks for.
+        Args:
+            signal: (n,) or (n, d) what is summed; by default the rewards.
+            tail: ``"zero"`` leaves out what truncation cut off. ``"mean"`` fills it from that
+                episode alone, so that nothing passes between rooms: each later step pays its mean
+                signal, and never terminates. T steps cover only 1 − γ^T of the horizon, so the mean
+                gets that weight and the median the rest. Otherwise one reward in a short episode
+                would be extrapolated over the whole horizon.
+            of: Off-policy data holds only the behaviour's returns, which ``"behavior"`` asks for.
+            gamma: Another discount than the dataset's.
+
+        Raises:
+            UnsupportedData: If the target's returns are asked of off-policy data.
         """
         if tail not in ("mean", "zero"):
             raise ValueError(f"tail must be 'mean' or 'zero', got {tail!r}")
@@ -273,7 +299,7 @@ class Dataset:
 
     @staticmethod
     def load(path: FilePath) -> Dataset:
-        """Read a file written by :meth:`save`."""
+        """Read and check a file that ``save``, or ``numpy.savez`` in the same format, wrote."""
         with naming(path):
             return Dataset(**read_npz(path))
 
