@@ -18,15 +18,24 @@ from .step_noise import StepNoise
 
 
 class WallsEnv(common.GymnasiumShell, gymnasium.Env[Observations, Any]):
-    """Fixed-length steps among walls.
+    """Fixed-length steps among walls: the env behind ``gymnasium.make``.
 
-    - Observation: the float32 position (x, y), or what ``observation`` makes of it.
-    - Action: a heading of 0 to 359 degrees, counter-clockwise from +x. With ``continuous=True``, a
-      direction, snapped to the nearest heading. ``heading_noise`` then turns it.
-    - Transition: a move that touches a wall or the arena's edge leaves the agent where it is.
-    - Reward: the sum over the zones that hold the agent after the step, plus ``reward_noise``. A
-      terminal zone ends the episode. ``gymnasium.make`` truncates it at 2,000 steps.
-    - Start: uniform over the start region, or ``options={"start": (x, y)}``.
+    An action is a heading of 0 to 359 degrees, and a move that touches a wall leaves the agent in
+    place. ``reset(options={"start": (x, y)})`` chooses the start. Copies and pickles continue
+    identically, and ``reset(seed=env.np_random_seed)`` replays an unseeded first episode.
+
+    These raise: an action out of range, an unknown reset option, a step after termination, and
+    setting the layout or an option of an existing env. Stable-Baselines3's ``DummyVecEnv.set_attr``
+    reaches only the outermost wrapper, where it changes nothing.
+
+    Args:
+        layout: A map's name, a ``Layout`` or a layout file. The env's ``spec`` holds a ``Layout``
+            as JSON text, so that other tools can store it.
+        render_mode: ``"rgb_array"``, or ``"human"`` with the ``render`` extra. Frames show the
+            walls, the zones, the agent and its last 50 states.
+        continuous: Actions are ``Box(-1, 1, (2,))`` directions, snapped to the nearest heading. Any
+            finite vector is a direction, and the zero vector is heading 0.
+        **world: ``heading_noise``, ``reward_noise``, ``observation`` and ``observation_size``.
     """
 
     metadata = common.METADATA
