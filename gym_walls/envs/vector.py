@@ -23,10 +23,15 @@ NO_LIMIT = 2**62
 
 
 class WallsVectorEnv(common.GymnasiumShell, VectorEnv[Observations, Any, Any]):
-    """``num_envs`` copies of :class:`WallsEnv`, equal seed for seed to a ``SyncVectorEnv`` of them.
+    """Copies of ``WallsEnv`` that step in one call: the env behind ``gymnasium.make_vec``.
 
-    As in ``gymnasium.make``, a ``max_episode_steps`` of None is the default and -1 is no limit.
-    ``options["start"]`` is one (x, y) for all, or (num_envs, 2).
+    It equals a ``SyncVectorEnv`` of them, seed for seed. In ``reset``, ``options["start"]`` is one
+    (x, y) for all or (num_envs, 2), and ``options["reset_mask"]`` says which envs to reset. A
+    window follows the first env.
+
+    Args:
+        max_episode_steps: As in ``gymnasium.make``, None is 2,000 and -1 is no limit.
+        autoreset_mode: Any of Gymnasium's three.
     """
 
     metadata = common.METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
