@@ -58,8 +58,10 @@ def to_minari(
 ) -> Any:
     """Create a local ``MinariDataset``.
 
-    Given the task, its world or, for a plain world, its layout, it can ``recover_environment()``.
-    An observation function cannot be stored, so such a dataset has no environment.
+    Args:
+        layout: The task, its world or, for a plain world, its layout. With it the dataset can
+            ``recover_environment()``, unless the observation is a function. Data that this world
+            cannot have produced is refused.
     """
     check_new_id(dataset_id)
     source: dict[str, Any] = {
@@ -99,9 +101,21 @@ def from_minari(
 ) -> Dataset:
     """A ``MinariDataset``, or the local one with that id, as a ``Dataset``. Nothing is downloaded.
 
-    A dataset from :func:`to_minari` needs no arguments, and ``policy`` attaches its target policy
-    again. Any other needs all three: the discount, the ``policy`` to evaluate, and the ``behavior``
-    that chose the actions, each a policy or ``"uniform"``.
+    A dataset from ``to_minari`` needs no arguments. Any other needs all three, and must have
+    ``Discrete(360)`` actions and come from one of our envs or have (x, y) observations. On other
+    observations, both policies must be ``"uniform"``.
+
+    Args:
+        gamma: The discount.
+        policy: The policy to evaluate, or ``"uniform"``.
+        behavior: The policy that chose the actions, or ``"uniform"``. It is refused if it gives a
+            recorded action no probability, or if the actions clearly stray from its mean heading.
+            That catches gross mistakes only.
+
+    Raises:
+        ValueError: For data recorded behind any wrapper but a monitor, recorder, checker or time
+            limit. If the env spec is ours, every move, reward and termination must be that world's.
+            With no spec, all moves must have one length.
     """
     if isinstance(dataset, str):
         dataset = minari.load_dataset(dataset, download=False)
