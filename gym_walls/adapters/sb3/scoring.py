@@ -45,9 +45,25 @@ def score_critic(
     norm_reward: bool | None = None,
     **world: Unpack[WorldOptions],
 ) -> Score | ActionScore:
-    """Score :func:`critic_from_model` on :func:`task_from_model`, with any entropy bonus.
+    """Score the model's critic against the true value of its own policy, with any entropy bonus.
 
-    States are weighted by the policy's own visits, or by ``weighting``'s as in ``Task.score``.
+    A saved model holds neither its env nor its ``VecNormalize``. Where that leaves a doubt, the
+    call raises and asks for one of the arguments below.
+
+    Args:
+        layout: The map, if the model has no env.
+        weighting: As in ``Task.score``; by default the policy's own visits.
+        quantity: ``"q"`` scores all of DQN's or QRDQN's action values.
+        vec_normalize: The result of ``VecNormalize.load``, or False if there was none. It is needed
+            if the env's has seen fewer steps than the model.
+        norm_reward: Whether rewards were scaled in training, if ``VecNormalize`` has since been set
+            up for evaluation.
+        **world: The world's options, if the model has no env. A saved model does not record its
+            noise, so pass that even though nothing asks for it.
+
+    Raises:
+        ValueError: For gSDE, whose noise lasts from step to step; for SAC with ``n_steps`` above 1,
+            whose targets omit some bonuses; and for an observation space that is not the world's.
     """
     task = task_from_model(model, layout, vec_normalize=vec_normalize, **world)
     critic = critic_from_model(
