@@ -22,6 +22,8 @@ class WallsVecEnv(FixedSettings, VecEnv):
     """``num_envs`` agents on one layout, equal seed for seed to a ``DummyVecEnv`` of them.
 
     Wrap it in ``VecMonitor`` for episode returns in the training log.
+    ``set_options({"start": (x, y)})`` chooses the starts of the next reset. There are no single
+    envs behind it, so ``set_attr`` raises, as does ``env_method`` for anything but ``render``.
     """
 
     def __init__(
