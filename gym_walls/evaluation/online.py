@@ -96,7 +96,18 @@ class OnlineScore:
 
 
 class Stream:
-    """Experience, with the truth at its scored steps. Keep one to score several learners on it."""
+    """Experience, with the truth at its scored steps. Keep one to score several learners on it.
+
+    The experience, in ``data``, is that of ``task.collect`` with the same arguments, and ``steps``
+    lists the rows that are scored.
+
+    Args:
+        behavior: A policy or ``"uniform"``, to learn off-policy. Errors are then weighted by its
+            visits, against the target policy's values.
+        warmup: The episodes at the start that are learned from but not scored.
+        every: Score a random one step in this many, and call ``predict`` only there. Raise it where
+            true values are slow.
+    """
 
     def __init__(
         self,
