@@ -78,8 +78,15 @@ def decompose(
     """Split the error of LSTD(λ) on ``features``, a map from (n, ...) observations to (n, d).
 
     The infinite-data fixed point is integrated over ``episodes`` × ``episode_length`` fresh
-    transitions, gathered under ``behavior``. Their rewards are replaced by V(s) − γV(s′), which has
-    the same expectation and none of the reward's noise: features that can hold V give V exactly.
+    transitions. Their rewards are replaced by V(s) − γV(s′), which has the same expectation and
+    none of the reward's noise, so features that can hold V give V exactly.
+
+    Args:
+        datasets: Those whose ``noise`` is measured.
+        behavior: The policy that gathered off-policy datasets, on which the fixed point depends.
+        episodes: More shrink the fixed point's sampling error. Each transition needs a true value,
+            so lower it for a nearly deterministic policy.
+        seed: Change it to see that sampling error.
     """
     datasets = [datasets] if isinstance(datasets, Dataset) else datasets
     if behavior is None and not all(data.on_policy for data in datasets):
