@@ -32,7 +32,7 @@ class Method:
 
 
 def sweep(evaluator: Any, /, **values: Iterable[Any]) -> list[Method]:
-    """An evaluator for each combination of ``values``, for :func:`benchmark`.
+    """An evaluator for each combination of ``values``, for ``benchmark``.
 
     ``evaluator`` is a class, a dataclass instance, a function with keyword arguments after
     ``(data, seed)``, or a name. ``**{"embedding.updates": [...]}`` reaches into a nested dataclass.
