@@ -64,7 +64,7 @@ class AdaptiveTD(ValueTrainer):
         shared = {field.name: getattr(self, field.name) for field in fields(ValueTrainer)}
         mc = replace(MC(**shared), updates=ceil(self.member_share * self.updates))
         members = (member for run in runs for member in self._members(mc, run))
-        _, fitted = next(mc._train(members, [mc.updates]))
+        _, fitted = next(mc._train(members, len(runs) * self.members, [mc.updates]))
         for index, run in enumerate(runs):
             ensemble = fitted[index * self.members : (index + 1) * self.members]
             centers, half_widths = prediction_interval(

@@ -70,7 +70,7 @@ class SuccessorEvaluator(Trainer):
             Run(data, seed, self.columns(data), None, self.scaling)
             for data, seed in zip(datasets, seeds, strict=True)
         )
-        _, networks = next(self._train(runs, [self.updates]))
+        _, networks = next(self._train(runs, len(seeds), [self.updates]))
         gammas = [data.gamma for data in datasets]
         return [SuccessorEstimate(*run) for run in zip(networks, scalings, gammas, strict=True)]
 

@@ -1,4 +1,4 @@
-"""One trainer for every neural baseline, which stacks many runs into one batched network."""
+"""One trainer for every neural baseline, which compiles its step or stacks its runs."""
 
 from .embedding import EmbeddingTrainer
 from .model import Batch, Model, Parts

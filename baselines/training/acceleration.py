@@ -1,6 +1,6 @@
 """Faster ways to repeat a step: compiled for the CPU, or replayed as a CUDA graph.
 
-A step is a function of tensors that changes them in place. Each function here takes a step and its
+A step is a function of tensors that changes them in place. Each way takes a step and its
 arguments, and returns a call that makes one step on those same tensors.
 """
 
@@ -13,6 +13,8 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+
+from .update import Update
 
 
 class CompilationFailed(RuntimeError):
@@ -29,20 +31,29 @@ def missing_build_tool() -> str | None:
     return None
 
 
-def compiled(step: Callable[..., None], arguments: Sequence[Tensor]) -> Callable[[], object]:
-    """The whole step as one C++ function, which is kept on disk for later processes."""
-    step(*(argument.clone() for argument in arguments))  # a mistake in the step is its own error
-    try:
-        if missing := missing_build_tool():
-            raise RuntimeError(f"It needs {missing}")
-        # That module uses torch's private parts, which another version of torch may lack.
-        from .compilation import compiled_step
+class Compiler:
+    """Compiles one job's step, once for each shape of its arguments, or finds it on disk."""
 
-        return compiled_step(step, arguments)
-    except Exception as error:
-        raise CompilationFailed(
-            f"torch could not compile the training step; compile=False runs it as it is. {error}"
-        ) from error
+    def __init__(self) -> None:
+        self._programs: dict[str, Callable[[Sequence[Tensor]], Callable[[], object]]] = {}
+
+    def __call__(self, step: Update, arguments: Sequence[Tensor]) -> Callable[[], object]:
+        shapes = repr((step.signature, [(each.shape, each.dtype) for each in arguments]))
+        if shapes not in self._programs:
+            step(*(each.clone() for each in arguments))  # a mistake in the step is its own error
+            try:
+                if missing := missing_build_tool():
+                    raise RuntimeError(f"It needs {missing}")
+                # That module uses torch's private parts, which another version of torch may lack.
+                from .compilation import compiled_step
+
+                self._programs[shapes] = compiled_step(step, arguments)
+            except Exception as error:
+                raise CompilationFailed(
+                    "torch could not compile the training step; compile=False runs it as it is. "
+                    f"{error}"
+                ) from error
+        return self._programs[shapes](arguments)
 
 
 def cuda_graph(step: Callable[..., None], arguments: Sequence[Tensor]) -> Callable[[], object]:

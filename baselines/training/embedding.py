@@ -50,5 +50,5 @@ class EmbeddingTrainer(Trainer):
             Run(data, seed, self.columns(data), None, self.scaling, self.components)
             for data, seed in zip(datasets, seeds, strict=True)
         )
-        _, encoders = next(self._train(runs, [self.updates]))
+        _, encoders = next(self._train(runs, len(seeds), [self.updates]))
         return list(encoders)

@@ -10,9 +10,12 @@ from torch import Tensor
 
 from .network import Network
 
-Parts: TypeAlias = dict[str, Any]  # name -> Network, array or number
-Model: TypeAlias = SimpleNamespace  # the same by attribute, each a Network or a tensor
-Batch: TypeAlias = SimpleNamespace  # one minibatch: a (batch_size, ...) tensor per column
+Parts: TypeAlias = dict[str, Any]
+"""What ``initialize`` returns: by name, each a ``Network``, an array or a number."""
+Model: TypeAlias = SimpleNamespace
+"""One run's parts by attribute, each a ``Network`` or a tensor."""
+Batch: TypeAlias = SimpleNamespace
+"""One minibatch: by attribute, a (batch_size, ...) tensor for each column."""
 
 
 def tensors_of(parts: Mapping[str, Any]) -> list[Tensor]:

@@ -20,6 +20,7 @@ from .inputs import Inputs, Scaling, Singles, fit_inputs
 from .network import Network
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
+"""By name, arrays with the same number of rows."""
 
 
 class Run:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .acceleration import compiled, cuda_graph
+from .acceleration import Compiler, cuda_graph
 from .algorithm import Algorithm
 from .model import model_from, tensors_of
 from .run import Run, Snapshot, checked_columns
@@ -44,22 +44,16 @@ def _own_settings() -> Iterator[None]:
 
 
 class Stack:
-    """Runs with inputs of one width and blocks of one length, trained together.
-
-    With ``compiled_size``, the step is compiled for that many runs, and copies fill the spare
-    places.
-    """
+    """Runs with inputs of one width and blocks of one length, trained together."""
 
     @_own_settings()
     def __init__(
-        self, algorithm: Algorithm, runs: Sequence[Run], compiled_size: int | None
+        self, algorithm: Algorithm, runs: Sequence[Run], compiler: Compiler | None
     ) -> None:
         self.runs, self._algorithm = runs, algorithm
-        self._size = compiled_size or len(runs)
         self._length = updates_per_block(algorithm, runs[0])
         self.done = 0
         models = [algorithm.initialize(run.width, self._rng(run, 0)) for run in runs]
-        models += models[-1:] * (self._size - len(runs))
         self._template = models[0]
         stacked = [torch.stack(same) for same in zip(*map(tensors_of, models), strict=True)]
         self._weights = flatten(stacked).detach().to(algorithm.device)
@@ -68,10 +62,10 @@ class Stack:
         self._schedule = self._weights.new_empty(self._length, 3)
         self._block: dict[str, Tensor] = {}
         needed = min(self._length, algorithm.updates + 3)  # 3 warm a GPU up
-        self._kept = self._length if compiled_size else needed
+        self._kept = self._length if compiler else needed
         self._draw_block()
 
-        self._update = Update(algorithm, self._template, self._size, list(self._block))
+        self._update = Update(algorithm, self._template, len(runs), list(self._block))
         moments = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
         self._tensors = [
             self._weights,
@@ -83,19 +77,21 @@ class Stack:
         self._call: Callable[[], object] = partial(self._update, *self._tensors)
         if self._weights.is_cuda:
             self._call = cuda_graph(self._update, self._tensors)
-        elif compiled_size:
-            self._call = compiled(self._update, self._tensors)
+        elif compiler:
+            self._call = compiler(self._update, self._tensors)
 
     @_own_settings()
     def advance(self, count: int) -> None:
         """Make ``count`` more updates."""
-        for _ in range(count):
-            if self.done % self._length == 0 and self.done > 0:
+        call, length, averaging = self._call, self._length, self._algorithm.averaging
+        for done in range(self.done, self.done + count):
+            if done % length == 0 and done > 0:
                 self._draw_block()
-            self._call()
-            self.done += 1
-            if self._algorithm.averaging and self.done % _AVERAGE_EVERY == 0:
-                self._average, self._averaged_at = self._averaged_weights().clone(), self.done
+            call()
+            self.done = done + 1
+            if averaging and self.done % _AVERAGE_EVERY == 0:
+                self._averaged_weights(out=self._average)
+                self._averaged_at = self.done
 
     def snapshots(self) -> list[Snapshot]:
         """Each run's output network, as it is now."""
@@ -103,13 +99,15 @@ class Stack:
         models = [model_from(self._template, tensors) for tensors in zip(*stacked, strict=True)]
         return [
             Snapshot(run.inputs, getattr(model, self._algorithm.output))
-            for run, model in zip(self.runs, models, strict=False)
+            for run, model in zip(self.runs, models, strict=True)
         ]
 
-    def _averaged_weights(self) -> Tensor:
+    def _averaged_weights(self, out: Tensor | None = None) -> Tensor:
         """A running mean whose memory grows with the run, so that it needs no planned end."""
         memory, news = self._algorithm.averaging * self.done, self.done - self._averaged_at
-        return self._weights if memory <= news else self._average.lerp(self._weights, news / memory)
+        if memory <= news:
+            return self._weights if out is None else out.copy_(self._weights)
+        return torch.lerp(self._average, self._weights, news / memory, out=out)
 
     def _rng(self, run: Run, number: int) -> np.random.Generator:
         stream = zlib.crc32(self._algorithm.output.encode())  # an embedding has its own
@@ -132,8 +130,8 @@ class Stack:
                 batches = torch.from_numpy(np.require(rows, requirements=["C", "W"]))
                 batches = batches.view(self._length, size, *rows.shape[1:])[: self._kept]
                 if name not in self._block:
-                    self._block[name] = torch.stack([batches] * self._size).to(
-                        self._algorithm.device
+                    self._block[name] = self._weights.new_empty(
+                        len(self.runs), *batches.shape, dtype=batches.dtype
                     )
                 self._block[name][index] = batches
         self._schedule.copy_(adam_schedule(self._algorithm, self.done, self._length))

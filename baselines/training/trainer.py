@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, pairwise
 
 import torch
 
@@ -11,15 +11,12 @@ from gym_walls.checks import whole_number
 from gym_walls.data.dataset import Dataset
 from gym_walls.progress import track
 
-from .acceleration import CompilationFailed
+from .acceleration import CompilationFailed, Compiler
 from .algorithm import Algorithm
 from .run import Run, Snapshot
 from .stack import Stack, updates_per_block
 
 COMPILE_FROM = 10_000  # updates; fewer finish uncompiled before a first compilation would
-# The compiled step takes one of these numbers of runs. They fit in a core's cache, and jobs of any
-# size share two compilations.
-COMPILED_RUNS = (10, 20)
 _UPDATES_PER_TICK = 1000  # of the progress bar
 _compilation_failures: list[str] = []  # in this process
 
@@ -29,7 +26,7 @@ class Trainer(Algorithm):
     """Trains many runs of an algorithm at once.
 
     Subclass :class:`ValueTrainer` or :class:`EmbeddingTrainer`. Every method that a subclass
-    overrides is written for one run, and the trainer stacks them.
+    overrides is written for one run, and the trainer compiles or stacks them.
     """
 
     def _check_job(self, datasets: Sequence[Dataset], seeds: Sequence[int]) -> None:
@@ -44,42 +41,44 @@ class Trainer(Algorithm):
             )
 
     def _train(
-        self, runs: Iterable[Run], stops: Sequence[int]
+        self, runs: Iterable[Run], count: int, stops: Sequence[int]
     ) -> Iterator[tuple[int, list[Snapshot]]]:
-        """Each run's output network after each number of updates in ``stops``."""
+        """The output networks of ``count`` runs, after each number of updates in ``stops``."""
         stacks: Iterable[Stack] = self._stacks(runs)
         if len(stops) > 1:  # otherwise each stack's tables are freed as it finishes
             stacks = list(stacks)
-        for stop in stops:
+        for start, stop in pairwise([0, *stops]):
             snapshots: list[Snapshot] = []
-            for stack in stacks:
-                first = len(snapshots) + 1
-                label = f"{self.name}, runs {first} to {first + len(stack.runs) - 1}"
-                for start in track(range(stack.done, stop, _UPDATES_PER_TICK), label):
-                    stack.advance(min(_UPDATES_PER_TICK, stop - start))
-                snapshots += stack.snapshots()
-                del stack  # before the next one is built
+            ticks = range(start, stop, _UPDATES_PER_TICK)
+            for _ in track(_advanced(stacks, ticks, snapshots), self.name, count * len(ticks)):
+                pass
             yield stop, snapshots
 
     def _stacks(self, runs: Iterable[Run]) -> Iterator[Stack]:
+        """Compiled runs train one at a time, since a single run fits in a core's cache."""
         wanted = self.updates >= COMPILE_FROM if self.compile is None else self.compile
-        for _, alike in groupby(runs, lambda run: (run.width, updates_per_block(self, run))):
-            if wanted and self.device == "cpu":
-                yield from self._compiled_stacks(alike)
-            else:
-                yield Stack(self, list(alike), None)
-
-    def _compiled_stacks(self, runs: Iterator[Run]) -> Iterator[Stack]:
-        while members := list(islice(runs, max(COMPILED_RUNS))):
+        waiting, compiler = iter(runs), Compiler()
+        for run in waiting if wanted and self.device == "cpu" else ():
             try:
-                yield Stack(self, members, min(n for n in COMPILED_RUNS if n >= len(members)))
+                yield Stack(self, [run], compiler)
             except CompilationFailed as failure:
                 if self.compile:
                     raise
                 _warn_once(failure)
+                waiting = chain([run], waiting)
                 break
-        if members:  # compiling failed
-            yield Stack(self, list(chain(members, runs)), None)
+        for _, alike in groupby(waiting, lambda run: (run.width, updates_per_block(self, run))):
+            yield Stack(self, list(alike), None)
+
+
+def _advanced(stacks: Iterable[Stack], ticks: range, snapshots: list[Snapshot]) -> Iterator[Run]:
+    """Train each stack to the ticks' end and add its snapshots. Yields each run at each tick."""
+    for stack in stacks:
+        for tick in ticks:
+            stack.advance(min(ticks.step, ticks.stop - tick))
+            yield from stack.runs
+        snapshots += stack.snapshots()
+        del stack  # before the next one is built
 
 
 def _warn_once(failure: CompilationFailed) -> None:

@@ -22,6 +22,7 @@ class Update:
         self._algorithm, self._template, self._columns = algorithm, template, columns
         self._shapes = [(runs, *tensor.shape) for tensor in tensors_of(template)]
         self._sizes = [runs * tensor.numel() for tensor in tensors_of(template)]
+        self.signature = list(template), self._shapes, columns
 
     def unflatten(self, weights: Tensor) -> list[Tensor]:
         """A (runs, ...) view of ``weights`` for each of the model's tensors."""

@@ -80,7 +80,7 @@ class ValueTrainer(Trainer):
         self._check_job(datasets, seeds)
         marks = max(self.checkpoints, 1)
         stops = sorted({-(-self.updates * mark // marks) for mark in range(1, marks + 1)})
-        curve = self._train(self._prepare(datasets, seeds, layout), stops)
+        curve = self._train(self._prepare(datasets, seeds, layout), len(seeds), stops)
         return curve if self.checkpoints else next(curve)[1]
 
     def _prepare(

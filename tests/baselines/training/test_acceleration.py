@@ -1,7 +1,7 @@
 import subprocess
 import sys
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -31,20 +31,6 @@ def test_the_rewritten_product_equals_torchs_for_every_shape_and_layout():
         torch.testing.assert_close(rewrites.bmm(left, right), left @ right)
 
 
-def test_steps_share_a_fingerprint_only_if_they_compute_the_same():
-    def fingerprint(number=2.0, table=(1.0, 2.0), swap=False, size=2):
-        constant = torch.tensor(table)
-
-        def step(a, b):
-            a.copy_((b - a if swap else a - b) * number + constant.sum())
-
-        return compilation.fingerprint(step, [torch.rand(size), torch.rand(size)])
-
-    assert fingerprint() == fingerprint()
-    changes = [{}, {"number": 3.0}, {"table": (1.0, 2.5)}, {"swap": True}, {"size": 3}]
-    assert len({fingerprint(**change) for change in changes}) == len(changes)
-
-
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     """An empty cache, in a process that has seen no compilation fail."""
@@ -61,36 +47,44 @@ def never_builds(*arguments):
 
 @pytest.mark.skipif(bool(acceleration.missing_build_tool()), reason="needs a C++ compiler")
 def test_the_compiled_step_trains_as_the_plain_one_does(walk, cache, monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
     class Weighted(TD):
+        floor: float = 0.5
+
         def loss(self, model, batch):
-            return weights * super().loss(model, batch)
+            ranked = batch.states[:, 0].sort().values  # for which Inductor calls torch
+            return weights * ranked.clamp(min=self.floor) * super().loss(model, batch)
 
     weights = torch.linspace(0, 1, 32)
     data, other = walk(0), walk(1, gamma=0.5)
     huge = replace(data, rewards=np.full(len(data), 1e300))
-    plain = Weighted(updates=40, embedding_layers=(2,), value_layers=(20, 18, 1), compile=False)
+    plain = Weighted(updates=40, embedding_layers=(2,), value_layers=(20, 16, 1), compile=False)
     fast = replace(plain, compile=True)
     random_state = torch.get_rng_state()
     first, diverged, last = fast.fit_many([data, huge, other], [0, 1, 2])
     assert torch.equal(torch.get_rng_state(), random_state)
     np.testing.assert_allclose(first(PROBE), plain(data, 0)(PROBE), atol=1e-4)
     assert np.isnan(diverged(PROBE)).all()
-    assert len(list(cache.parent.rglob("*"))) == 2  # the folder and the finished library
+    assert {path.suffix for path in cache.parent.rglob("*")} == {"", ".pt", ".so"}
 
     monkeypatch.setattr(compilation, "_build", never_builds)
     np.testing.assert_array_equal(last(PROBE), fast(other, 2)(PROBE))
-    longer = {"learning_rate": 3e-3, "updates": 60}
-    expected = replace(plain, **longer)(other, 4)(PROBE)
-    np.testing.assert_allclose(replace(fast, **longer)(other, 4)(PROBE), expected, atol=1e-3)
+    for change in ({"learning_rate": 3e-3, "updates": 60}, {"floor": -1}, {"beta1": 0.5}):
+        expected = replace(plain, **change)(other, 2)(PROBE)
+        np.testing.assert_allclose(replace(fast, **change)(other, 2)(PROBE), expected, atol=3e-4)
+        assert np.abs(expected - last(PROBE)).max() > 3e-3
 
-    # An edited tensor needs another library, and leaves this one as it was.
+    # An edited tensor needs another program, and leaves this one as it was.
     weights[1:] = 0
     with pytest.raises(RuntimeError, match="not in the cache"):
         fast(data, 0)
     weights = torch.linspace(0, 1, 32)
     np.testing.assert_array_equal(fast(data, 0)(PROBE), first(PROBE))
 
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "another CPU")
+    with monkeypatch.context() as elsewhere, pytest.raises(RuntimeError, match="not in the cache"):
+        elsewhere.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "another CPU")
+        fast(data, 0)
+    next(cache.glob("*.so")).unlink()
     with pytest.raises(RuntimeError, match="not in the cache"):
         fast(data, 0)
 
@@ -109,7 +103,7 @@ def test_a_damaged_library_is_ignored_and_replaced(tmp_path):
 
 
 def test_an_interrupted_build_stops_the_fit_and_leaves_nothing(walk, cache, monkeypatch):
-    def interrupted(step, arguments, folder):
+    def interrupted(*arguments):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(acceleration, "missing_build_tool", lambda: None)
