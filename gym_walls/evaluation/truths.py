@@ -9,11 +9,12 @@ import numpy as np
 from ..arrays import Floats
 from ..checks import whole_number
 from ..oracle.chain import Chain
-from ..oracle.density import Density, require_density
+from ..oracle.density import Density, StartDensity, require_density
 from ..oracle.optimal.optimum import STARTS
 from ..oracle.oracle import Oracle
 from ..oracle.ratio import Ratio
-from ..oracle.visits import Horizon, Sample, keeps_start_distribution, start_sample, visit_sample
+from ..oracle.visit_sample import Horizon, visit_sample
+from ..oracle.visits import Sample, keeps_start_distribution, start_sample
 from ..world.policies import UNIFORM, Policy, as_policy
 from ..world.world import World
 from .error_summary import standard_error
@@ -29,13 +30,15 @@ class Truths:
 
     def __init__(self, world: World, gamma: float, policy: Policy, watch: PolicyWatch) -> None:
         self.world, self.gamma, self.policy, self._watch = world, gamma, policy, watch
+        self._chains: dict[int, Chain] = {}
+        self._oracles: dict[int, Oracle] = {}
         self._samples: dict[int | str, Sample] = {}
         self._ratios: dict[tuple[int, int], Ratio] = {}
         self._successors: tuple[CheckedFeatures, Oracle] | None = None  # the latest features'
 
-    @cached_property
+    @property
     def oracle(self) -> Oracle:
-        return Oracle(Chain(self.world, self.gamma, batched(self.policy)))
+        return self._oracle(self.policy)
 
     @cached_property
     def oracle_error(self) -> float:
@@ -58,18 +61,14 @@ class Truths:
         return float(np.hypot(self.oracle.error(*self.starts[:2]), sampling))
 
     @cached_property
-    def occupancy(self) -> Density:
-        require_density(self.world.layout)
-        return Density(self.oracle)
+    def occupancy(self) -> Density | StartDensity:
+        return self._density(self.policy, None)
 
     def ratio(self, behavior: PolicyChoice, episode_length: int) -> Ratio:
         policy = self.chosen(behavior, "behavior")
         key = id(policy), whole_number("episode_length", episode_length)
         if key not in self._ratios:
-            occupancy, oracle = self.occupancy, self.oracle
-            if policy is not self.policy:
-                oracle = Oracle(Chain(self.world, self.gamma, batched(policy)))
-            self._ratios[key] = Ratio(occupancy, Density(oracle, key[1]))
+            self._ratios[key] = Ratio(self.occupancy, self._density(policy, key[1]))
         return self._ratios[key]
 
     def successors(self, features: Features | None) -> Oracle:
@@ -89,9 +88,8 @@ class Truths:
                 self._samples[key] = start_sample(self.world, count)
             else:
                 horizon = Horizon.discounted(self.gamma) if key == "discounted" else Horizon()
-                self._samples[key] = visit_sample(
-                    self.world, batched(policy), horizon, count, self.oracle.rough_value
-                )
+                rough = self.oracle.rough_value
+                self._samples[key] = visit_sample(self._chain(policy), horizon, count, rough)
         return self._samples[key]
 
     def data_sample(self, behavior: PolicyChoice, episode_length: int) -> Sample:
@@ -100,9 +98,7 @@ class Truths:
         count = STATES if ratio.is_cheap else COSTLY_STATES
         if keeps_start_distribution(self.world.layout, policy):
             return start_sample(self.world, count)
-        return visit_sample(
-            self.world, batched(policy), Horizon(episode_length), count, ratio.rough
-        )
+        return visit_sample(self._chain(policy), Horizon(episode_length), count, ratio.rough)
 
     def key(self, weighting: Weighting) -> int | str:
         if isinstance(weighting, str) and weighting != "uniform":
@@ -120,3 +116,19 @@ class Truths:
             return self.policy
         self._watch.require_unchanged(policy := as_policy(choice, name))
         return policy
+
+    def _chain(self, policy: Policy) -> Chain:
+        if id(policy) not in self._chains:
+            self._chains[id(policy)] = Chain(self.world, self.gamma, batched(policy))
+        return self._chains[id(policy)]
+
+    def _oracle(self, policy: Policy) -> Oracle:
+        if id(policy) not in self._oracles:
+            self._oracles[id(policy)] = Oracle(self._chain(policy))
+        return self._oracles[id(policy)]
+
+    def _density(self, policy: Policy, steps: int | None) -> Density | StartDensity:
+        require_density(self.world.layout)
+        if keeps_start_distribution(self.world.layout, policy):
+            return StartDensity(self.world)
+        return Density(self._oracle(policy), steps)

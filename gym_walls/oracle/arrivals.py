@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, States
+from ..arrays import Floats, States
 from ..world.policies import N_ACTIONS, Uniform, action_probabilities
+from ..world.world import World
 from .basis import expected_values
 from .chain import Chain
 from .mesh import Mesh
@@ -36,9 +37,9 @@ class MeshDensity(NamedTuple):
         return expected_values(self.mesh, self.coefficients, here)
 
 
-def start_density(chain: Chain, states: States) -> Floats:
+def start_density(world: World, states: States) -> Floats:
     """(n,) p_0 at (n, 2) states."""
-    return np.asarray(chain.world.starts.holds(states) / chain.world.layout.start_region.area)
+    return np.asarray(world.starts.holds(states) / world.layout.start_region.area)
 
 
 class Arrivals:
@@ -84,7 +85,7 @@ class Arrivals:
         self.discounts: Floats = discount / leaving
         self.likely: Floats = np.full(len(states), LIKELY)
 
-        starts = start_density(chain, states)
+        starts = start_density(chain.world, states)
         self.values, self.residuals = np.empty((2, len(densities), len(states)))
         for row, density in enumerate(densities):
             own, source = density.at(states)
@@ -92,7 +93,3 @@ class Arrivals:
             inflow = density.start_weight * starts + source + discount * arriving
             self.values[row] = live * inflow / leaving
             self.residuals[row] = self.values[row] - own
-
-    @property
-    def has_likely_move(self) -> Bools:
-        return self.moves.likeliest > self.likely

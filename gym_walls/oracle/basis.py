@@ -4,6 +4,8 @@ A value is held as F(s) + r(s) G(s), where r is the reward for a step that ends 
 a zone's edge, as r does, but F and G do not. Coefficients are (6 × pieces,): F's, then G's.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -16,18 +18,26 @@ from .moves import Moves
 TERMS = 3  # a linear function's coefficients: 1, x and y
 
 
-def expectation(mesh: Mesh, moves: Moves) -> sparse.csr_array:
+def expectation(mesh: Mesh, parts: Iterable[Moves]) -> sparse.csr_array:
     """(n, 6 × pieces) takes coefficients to each state's Σ probability × value after a move."""
-    tree = mesh.grid, mesh.lines, mesh.children, mesh.piece_of_node, mesh.frames
-    entries = _moments(*tree, moves.firsts, moves.ends, moves.rewards, moves.probabilities)
-    return sparse.csr_array(entries, shape=(len(moves.blocked), 2 * TERMS * len(mesh.frames)))
+    # The copies free each part's far larger buffers for the next.
+    entries = [[array.copy() for array in _entries(mesh, moves)] for moves in parts]
+    values, columns, starts = zip(*entries, strict=True)
+    row_starts = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]), dtype=np.int32)
+    return sparse.csr_array(
+        (np.concatenate(values), np.concatenate(columns), row_starts),
+        shape=(len(row_starts) - 1, 2 * TERMS * len(mesh.frames)),
+    )
 
 
 def expected_values(mesh: Mesh, coefficients: Floats, moves: Moves) -> Floats:
     """(d, n) :func:`expectation` of (d, 6 × pieces) coefficients, with no sparse matrix built."""
+    return _product(*_entries(mesh, moves), coefficients)
+
+
+def _entries(mesh: Mesh, moves: Moves) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32]]:
     tree = mesh.grid, mesh.lines, mesh.children, mesh.piece_of_node, mesh.frames
-    entries = _moments(*tree, moves.firsts, moves.ends, moves.rewards, moves.probabilities)
-    return _product(*entries, coefficients)
+    return _moments(*tree, moves.firsts, moves.ends, moves.rewards, moves.probabilities)
 
 
 def basis_at(mesh: Mesh, points: States, pieces: Ints) -> Floats:
@@ -48,12 +58,9 @@ def gram_matrices(basis: Floats, weights: Floats, pieces: Ints) -> Floats:
     return gram
 
 
-def projection(
-    mesh: Mesh, points: States, pieces: Ints, masses: Floats, weights: Floats
-) -> sparse.csr_array:
-    """(3 × pieces, q) takes h at q points to the fit of h / weights, weighted by ``weights``."""
-    basis, local = basis_at(mesh, points, pieces), pieces - pieces[0]
-    gram = gram_matrices(basis, masses * weights, pieces)
+def projection(basis: Floats, pieces: Ints, masses: Floats, gram: Floats) -> sparse.csr_array:
+    """(3p, q) takes h at q points to the fit of h / w, from (p, 3, 3) ``gram`` weighted by w."""
+    local = pieces - pieces[0]
     entries = np.einsum("qij,qj->qi", np.linalg.inv(gram)[local], masses[:, None] * basis)
     rows = TERMS * local[:, None] + np.arange(TERMS)
     columns = np.arange(0, rows.size + 1, TERMS, dtype=np.int32)

@@ -17,6 +17,7 @@ FINENESS = (0.5, 0.85, 1.4, 2.3)  # of each level's mesh
 EXAMINED = 128  # probes of each kind
 FEW_ACTIONS = 36
 SHARP = 0.01  # the probability of one heading
+HELD = 0.97  # the probability of being blocked
 JAGGED_SHARE = 0.25  # of the probes have a likely move
 
 
@@ -29,10 +30,12 @@ class Chain:
         self.process = Process(world.dynamics, gamma, world.heading_policy(policy))
         self.probes = [states for states in probe_states(world, policy) if len(states)]
         steps = [Backup(self.process, [], states[:EXAMINED]) for states in self.probes]
-        likely = np.concatenate([step.has_likely_move for step in steps])
+        likely = np.concatenate([step.moves.likeliest > step.likely for step in steps])
         self.jagged = bool(likely.mean() > JAGGED_SHARE)
         self.few_actions = all(len(step.moves.ends) <= FEW_ACTIONS * EXAMINED for step in steps)
         sharp = max(step.moves.likeliest.max() for step in steps) > SHARP
+        # Its walkers are never held for long in a place that is smaller than a mesh's cell.
+        self.diffusive = not sharp and all(step.moves.blocked.max() < HELD for step in steps)
         # A jagged policy is followed exactly near the zones, and needs no smaller cells there.
         sharpness = Sharpness(sharp, sharp and not self.jagged)
         self._operators = Operators(*self.process[:3], sharpness)

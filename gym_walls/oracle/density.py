@@ -7,15 +7,14 @@ import numpy as np
 from scipy.stats import qmc
 
 from ..arrays import Floats, States
-from ..progress import track
 from ..world.layouts.layout import Layout
+from ..world.world import World
 from .arrivals import Arrivals, MeshDensity, start_density
-from .graph import follow
+from .graph import estimate
 from .limits import finest_level
-from .mesh_density import discounted_density, episode_density, integral
-from .moves import chunks, distinct
+from .mesh_density import discounted_density, episode_density, integral, start_moments
+from .moves import distinct
 from .oracle import Oracle
-from .visits import keeps_start_distribution
 
 # As shares of the density's range: the RMS gap allowed to the next coarser mesh, to a larger
 # graph, and to calling the policy at every predecessor.
@@ -33,20 +32,26 @@ def require_density(layout: Layout) -> None:
         )
 
 
+class StartDensity:
+    """The density of a policy that keeps the start distribution, which is exact."""
+
+    is_cheap, error = True, 0.0
+
+    def __init__(self, world: World) -> None:
+        self.at = self.rough = self.second_estimate = partial(start_density, world)
+
+
 class Density:
     """A policy's occupancy or, given ``steps``, the density of the states in episodes that long."""
 
     def __init__(self, oracle: Oracle, steps: int | None = None) -> None:
-        require_density(oracle.chain.world.layout)
         self._oracle, self._chain, self._steps = oracle, oracle.chain, steps
-        self._layout = layout = self._chain.world.layout
-        self._stationary = keeps_start_distribution(layout, self._chain.policy)
+        self._layout = self._chain.world.layout
         self._discount = self._chain.process.gamma if steps is None else steps / (steps + 1)
         self._densities: dict[int, MeshDensity] = {}
         self._level, self._stride, self._budget = oracle.level, 1, BUDGETS[0]
-        if not self._stationary:
-            self._choose_effort()
-        self.is_cheap = self._stationary or self._stride > 1
+        self._choose_effort()
+        self.is_cheap = self._stride > 1
 
     def at(self, states: States) -> Floats:
         """(n,) the density at (n, 2) free states."""
@@ -54,8 +59,6 @@ class Density:
 
     def rough(self, states: States) -> Floats:
         """(n,) the mesh's own density at (n, 2) free states: quick, and right only on average."""
-        if self._stationary:
-            return start_density(self._chain, states)
         return np.asarray(self._density(self._level).at(states)[0].clip(min=0))
 
     def second_estimate(self, states: States) -> Floats:
@@ -66,8 +69,6 @@ class Density:
     @cached_property
     def error(self) -> float:
         """The RMS error over free space."""
-        if self._stationary:
-            return 0.0
         states, weights = self._probes(ERROR_PROBES)
         return sampled_error(states, weights, self.at(states), self.second_estimate, self.is_cheap)
 
@@ -88,12 +89,8 @@ class Density:
         states, weights = self._probes(COSTLY_PROBES if self._chain.jagged else PROBES)
         if self._chain.few_actions:  # Most graphs close early, and probes miss the few that do not.
             self._budget = BUDGETS[-1]
-        values = self.at(states)
-        for budget in (one for one in BUDGETS if self._chain.jagged and one > self._budget):
-            larger = self._estimates(states, self._level, 1, budget)
-            if _rms(larger - values, weights) <= GRAPH_GAP * np.ptp(larger):
-                break
-            self._budget, values = budget, larger
+        elif self._chain.jagged:
+            self._choose_budget(states, weights)
         for level in range(self._level, finest_level(self._layout) + 1):
             self._level = level
             fine, coarse = self._on_meshes(states, [level, level - 1], 1, self._budget)
@@ -106,9 +103,15 @@ class Density:
                 self._stride = stride
                 break
 
+    def _choose_budget(self, states: States, weights: Floats) -> None:
+        values = self.at(states)
+        for budget in BUDGETS[1:]:
+            larger = self._estimates(states, self._level, 1, budget)
+            if _rms(larger - values, weights) <= GRAPH_GAP * np.ptp(larger):
+                break
+            self._budget, values = budget, larger
+
     def _estimates(self, states: States, level: int, stride: int, budget: int) -> Floats:
-        if self._stationary:
-            return start_density(self._chain, states)
         states, rows = distinct(states)
         return np.asarray(self._on_meshes(states, [level], stride, budget)[0, rows])
 
@@ -116,14 +119,8 @@ class Density:
         """(k, n) an exact step over each mesh, with the likely predecessors followed further."""
         densities = [self._density(level) for level in levels]
         step = partial(Arrivals, self._chain, self._discount, stride, densities)
-        values, jagged = np.empty((len(levels), len(states))), np.empty(len(states), dtype=np.bool_)
-        for part in track(chunks(len(states)), "Computing densities"):
-            arrivals = step(states[part])
-            values[:, part], jagged[part] = arrivals.values, arrivals.has_likely_move
-        if jagged.any():
-            followed = follow(self._layout, step, len(levels), states[jagged], budget)
-            values[:, jagged] += followed.corrections
-        return values.clip(min=0)
+        found = estimate(self._layout, step, len(levels), states, budget, "Computing densities")
+        return found.values.clip(min=0)
 
     def _density(self, level: int) -> MeshDensity:
         if level not in self._densities:
@@ -134,7 +131,8 @@ class Density:
             else:
                 # The sum ν of p_t over t < T has ν = p_0 − p_T + Pν. A weighted mean of its two
                 # sides is a discounted equation, which also holds where every move is blocked.
-                visits, last = episode_density(self._layout, operator, self._steps)
+                first = start_moments(self._layout, operator.mesh)
+                visits, last = episode_density(operator, first, self._steps)
                 total = integral(operator, visits)
                 both[:, 0] = visits / total, ((1 - discount) * visits - discount * last) / total
                 weight = discount / total
@@ -146,9 +144,8 @@ def sampled_error(
     states: States, weights: Floats, values: Floats, again: Callable[[States], Floats], cheap: bool
 ) -> float:
     """The weighted RMS gap between (n,) values at (n, 2) states and a costlier estimate of them."""
-    sizes = (
-        weights * values**2
-    )  # Errors go with the value, so half the draws are where it is large.
+    # Errors go with the value, so half the draws are where it is large.
+    sizes = weights * values**2
     proposal = (weights + sizes / sizes.sum()) / 2 if sizes.any() else weights
     count = PROBES if cheap else COSTLY_PROBES
     rows = np.random.default_rng(0).choice(len(states), count, p=proposal)

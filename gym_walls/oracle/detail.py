@@ -74,7 +74,8 @@ def detailed_mesh(
             reach = zone.radius + steps_away * step + cell / 2
             rules[pieces.query_ball_point(zone.center, reach)] = rule
     is_small = 2 / mesh.frames[:, 2] < 0.3 * cell
-    return mesh, np.where(is_small, rules - 2, rules).clip(min=2 if sharp.everywhere else 0)
+    rules = np.where(is_small, rules - 2, rules)
+    return mesh, rules.clip(min=np.where(is_small, 1, 2) if sharp.everywhere else 0)
 
 
 def _within(edges: shapely.STRtree, mesh: Mesh, distance: float) -> Bools:

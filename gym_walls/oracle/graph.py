@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints, States
+from ..arrays import Bools, Floats, Ints, States
 from ..compiled import inlined, kernel
 from ..progress import track
 from ..world.layouts.layout import Layout
@@ -27,7 +27,8 @@ MERGING = 2.0**-14
 # The frontier of n points of a lattice has under this many times √n, and a lattice has under this
 # many points in a square step. A graph within both limits grows past its budget, until it closes.
 LATTICE_FRONTIER, LATTICE_DENSITY = 6.0, 8.0
-CAPACITIES = tuple(2**power for power in (9, 12, 15, 18, 21))  # a full graph restarts in the next
+# A full graph restarts in the next capacity. Most paths end within the first.
+SHORT_PATH, *CAPACITIES = (2**power for power in (5, 9, 12, 15, 18, 21))
 NODES_AT_ONCE, NODES_IN_A_STEP = 2**20, 1_024
 EDGES_PER_NODE = 4
 NODES, EXPANDED, EDGES, STATUS = range(4)
@@ -42,18 +43,19 @@ class Step(Protocol):
     moves: Moves
     discounts: Floats  # (n,)
     likely: Floats  # (n,) the probability above which a move is followed
+    values: Floats  # (k, n), or any shape with k rows in all
 
     @property
     def residuals(self) -> Floats:
-        """(k, n), or any shape with k rows in all."""
+        """``values`` less each approximation's own."""
 
 
-class Followed(NamedTuple):
-    """What the graphs of n states gave."""
+class Estimates(NamedTuple):
+    """Values at n states, from each of k approximations."""
 
-    corrections: Floats  # (k, n) to add to each solution's backed-up value
-    left_to_mesh: Floats  # (n,) discounted probability; near 0, the value is exact
-    sizes: Ints  # (n,) expanded nodes
+    values: Floats  # (k, n), or k rows in another shape
+    exact: Bools  # (n,) whether no approximation had a part in them
+    sizes: Ints  # (n,) the expanded nodes in each state's graph; 0 with no likely move
 
 
 class _Graphs(NamedTuple):
@@ -72,22 +74,39 @@ class _Graphs(NamedTuple):
     counts: Ints  # (r, 4) NODES, EXPANDED, EDGES and STATUS
 
 
-def follow(
+def estimate(
+    layout: Layout, step: Callable[[States], Step], k: int, states: States, budget: int, label: str
+) -> Estimates:
+    """An exact step from (n, 2) live states, with likely moves followed for ``budget`` points."""
+    values, sizes = np.empty((k, len(states))), np.zeros(len(states), dtype=np.int64)
+    jagged, exact = np.empty((2, len(states)), dtype=np.bool_)
+    for part in track(chunks(len(states)), label):
+        first = step(states[part])
+        values[:, part] = first.values.reshape(k, -1)
+        jagged[part], exact[part] = first.moves.likeliest > first.likely, first.moves.likeliest == 0
+    if jagged.any():
+        sums, sizes[jagged] = _follow(layout, step, k, states[jagged], budget)
+        values[:, jagged] += sums[:, :-1].T
+        exact[jagged] = sums[:, -1] < 10 * CLOSED
+    return Estimates(values, exact, sizes)
+
+
+def _follow(
     layout: Layout, step: Callable[[States], Step], k: int, roots: States, budget: int
-) -> Followed:
-    """Grow a graph of ``budget`` points, or a whole lattice, from each of (n, 2) live roots."""
+) -> tuple[Floats, Ints]:
+    """The (n, k + 1) sums and (n,) sizes of graphs of ``budget`` points, or of whole lattices."""
     sums, sizes = np.empty((len(roots), k + 1)), np.empty(len(roots), dtype=np.int64)
     pending = np.arange(len(roots))
-    for capacity in (size for size in CAPACITIES if size >= 2 * budget):
+    for capacity in (SHORT_PATH, *(size for size in CAPACITIES if size >= 2 * budget)):
         full = np.zeros(len(roots), dtype=np.bool_)
-        batches = chunks(len(pending), max(NODES_AT_ONCE // capacity // (1 + k // 8), 1))
+        batches = chunks(len(pending), max(NODES_AT_ONCE // max(capacity, 256) // (1 + k // 8), 1))
         for batch in track(batches, "Following likely moves"):
             rows = pending[batch]
             graphs = _grown(layout, step, k, roots[rows], budget, capacity)
             sums[rows], sizes[rows] = _sums(graphs), graphs.counts[:, EXPANDED]
             full[rows] = graphs.counts[:, STATUS] == FULL
         pending = np.flatnonzero(full)
-    return Followed(sums[:, :-1].T, sums[:, -1], sizes)
+    return sums, sizes
 
 
 def _grown(

@@ -30,6 +30,10 @@ def check_limits(layout: Layout) -> None:
             )
 
 
+def is_large(layout: Layout) -> bool:
+    return bool(layout.free_space.area / layout.step_length**2 > MAX_AREA_IN_STEPS / 10)
+
+
 def finest_level(layout: Layout) -> int:
     """The finest mesh that gives values. A large layout has no memory for the last one."""
-    return 3 if layout.free_space.area / layout.step_length**2 <= MAX_AREA_IN_STEPS / 10 else 2
+    return 2 if is_large(layout) else 3

@@ -11,6 +11,7 @@ from ..world.policies import SUM_TOLERANCE, Policy, Uniform, policy_output, refu
 
 CHUNK = 256  # states at a time; their 360 moves each stay in the processor's cache
 NEGLIGIBLE = 1e-14  # a probability too small to be worth a step
+SPACING = 2**0.5 - 1  # between the offsets of consecutive states' draws, which spreads them evenly
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,20 @@ class Moves:
     likeliest: Floats  # (n,) the largest of a state's ``probabilities``
 
     @staticmethod
-    def of(dynamics: Dynamics, policy: Policy, states: States) -> "Moves":
-        """From (n, 2) states, which callers pass a chunk at a time."""
+    def of(dynamics: Dynamics, policy: Policy, states: States, draws: int | None = None) -> "Moves":
+        """From (n, 2) states, which callers pass a chunk at a time.
+
+        With ``draws``, that many stand for each state's unlikely actions. That leaves a sum over
+        many neighbouring states with little noise and no bias.
+        """
         table = policy_output(policy, states[:1] if isinstance(policy, Uniform) else states)
         table = np.require(table, requirements=["C", "W"])
         firsts, starts, actions, probabilities, sums = _listed(np.array(states), table)
         if not np.abs(sums - 1).max() <= SUM_TOLERANCE:
             refuse_probabilities(table, states)
+        if draws:
+            count = _thin(firsts, starts, actions, probabilities, draws)
+            starts, actions = starts[:count], actions[:count]
         ends, rewards, terminated = dynamics.step(starts, actions)
         totals = _compact(firsts, starts, ends, rewards, terminated, probabilities)
         count = firsts[-1]
@@ -68,6 +76,34 @@ def _listed(states: States, table: Floats) -> tuple[Ints, States, Ints, Floats, 
         probabilities[firsts[i] : count] *= 1 / total
         firsts[i + 1], sums[min(i, len(table) - 1)] = count, total
     return firsts, starts[:count], actions[:count], probabilities[:count], sums
+
+
+@kernel
+def _thin(firsts: Ints, starts: States, actions: Ints, probabilities: Floats, draws: int) -> int:
+    """Systematic sampling, in place, of each state's actions under 1 / ``draws``, if it has more.
+
+    Returns how many actions are left in all.
+    """
+    first, kept, limit = 0, np.uint64(0), 1 / draws
+    for i in range(len(firsts) - 1):
+        listed, unlikely, many = probabilities[first : firsts[i + 1]], 0.0, 0
+        for probability in listed:
+            unlikely += probability * (probability < limit)
+            many += probability < limit
+        share = unlikely / draws
+        running = share * ((i + 1) * SPACING % 1)
+        for at, probability in enumerate(listed):
+            if probability < limit and many > draws:
+                running += probability
+                if running < share:
+                    continue
+                probability = np.floor(running / share) * share
+                running -= probability
+            starts[kept, 0], starts[kept, 1] = starts[first + at, 0], starts[first + at, 1]
+            actions[kept], probabilities[kept] = actions[first + at], probability
+            kept += np.uint64(1)
+        first, firsts[i + 1] = firsts[i + 1], kept
+    return int(kept)
 
 
 @kernel

@@ -18,11 +18,13 @@ from ..world.policies import Policy, Uniform
 from .basis import TERMS, basis_at, by_piece, expectation, gram_matrices, projection
 from .detail import Sharpness, detailed_mesh
 from .mesh import Mesh
-from .moves import CHUNK, Moves
+from .moves import CHUNK, Moves, chunks
 
 # More threads would only queue for the interpreter.
 THREADS = min(4, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-BAND = 32  # chunks a band; joining the whole matrix at once would double the peak memory
+BAND = 32 * CHUNK  # points; joining the whole matrix at once would double the peak memory
+# A sharp policy needs many points a piece for its likely moves, and they share the unlikely ones.
+DRAWS = 48
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Operator:
 
     mesh: Mesh
     gamma: float
-    bands: Sequence[sparse.csr_array]  # the rows of the (u, 2u) fit of Σ probability × value
+    bands: Sequence[sparse.csr_array]  # the rows of the (u, u) fit of Σ probability × F
+    reward_bands: Sequence[sparse.csr_array]  # and of Σ probability × r G
     blocked_fit: Floats  # (u,) of b
     reward_fit: Floats  # (u,) of the reward from moves that are not blocked
     gram: Floats  # (p, 3, 3) the integrals of products of basis functions
@@ -45,16 +48,19 @@ class Operator:
     def unknowns(self) -> int:
         return len(self.blocked_fit)
 
-    def backup(self, f: Floats, g: Floats) -> Floats:
-        """(u,) the discounted fit of Σ probability × (F + r G) over the moves, from (u,) each."""
-        both = np.concatenate([f, g])
-        return np.concatenate([self.gamma * (band @ both) for band in self.bands])
+    def backup(self, f: Floats) -> Floats:
+        """(u,) the discounted fit of Σ probability × F over the moves, from (u,) coefficients."""
+        return np.concatenate([self.gamma * (band @ f) for band in self.bands])
+
+    def reward_backup(self, g: Floats) -> Floats:
+        """(u,) the same of r G."""
+        return np.concatenate([self.gamma * (band @ g) for band in self.reward_bands])
 
     def arrivals(self, departures: Floats) -> Floats:
         """(u,) the moments of where moves end, from (u,) those of density × (1 − γ b)."""
         ends = np.cumsum([band.shape[0] for band in self.bands])
         parts = zip(self.bands, np.split(departures, ends[:-1]), strict=True)
-        return np.sum([band.T @ part for band, part in parts], axis=0)[: self.unknowns]  # type: ignore[no-any-return]
+        return np.asarray(np.sum([band.T @ part for band, part in parts], axis=0))
 
     @property
     def weighted_gram(self) -> Floats:
@@ -106,44 +112,42 @@ class Operators:
             self._latest.clear()
             self._latest[self] = built
             mesh, rules = detailed_mesh(self._arguments[0], fineness, self._sharp, marked)
-            built[key] = _assembled(*self._arguments, mesh, rules)
+            draws = DRAWS if self._sharp.everywhere else None
+            built[key] = _assembled(*self._arguments, mesh, rules, draws)
         return built[key]
 
 
 def _assembled(
-    dynamics: Dynamics, gamma: float, policy: Policy, mesh: Mesh, rules: Ints
+    dynamics: Dynamics, gamma: float, policy: Policy, mesh: Mesh, rules: Ints, draws: int | None
 ) -> Operator:
     points, masses, pieces = mesh.quadrature(rules)
-    chunks, blocked = list(whole_pieces(pieces, CHUNK)), np.empty(len(points))
+    unknowns = TERMS * len(mesh.frames)
 
-    def assemble(band: list[slice]) -> tuple[sparse.csr_array, Floats]:
-        """Some pieces' rows of the backup, and their (rows, 2) fits of b and the moves' reward."""
-        rows, fits = [], []
-        for chunk in band:
-            states = points[chunk].astype(np.float32)
-            moves = Moves.of(dynamics, policy, states)
-            blocked[chunk], leaving = moves.blocked, 1 - gamma * moves.blocked
-            project = projection(mesh, states, pieces[chunk], masses[chunk], leaving)
-            rows.append(project @ expectation(mesh, moves))
-            fits.append(project @ np.column_stack([moves.blocked, moves.moving_reward]))
-        return sparse.vstack(rows, format="csr"), np.concatenate(fits)
+    def assemble(band: slice) -> tuple[sparse.csr_array, sparse.csr_array, Floats, Floats]:
+        """Some pieces' rows of both backups, (rows, 2) fits of b and the reward, and Grams."""
+        states, of_piece, areas = points[band].astype(np.float32), pieces[band], masses[band]
+        blocked, reward = np.empty((2, len(states)))
 
-    work = [chunks[first : first + BAND] for first in range(0, len(chunks), BAND)]
+        def moves_of(chunk: slice) -> Moves:
+            moves = Moves.of(dynamics, policy, states[chunk], draws)
+            blocked[chunk], reward[chunk] = moves.blocked, moves.moving_reward
+            return moves
+
+        later = expectation(mesh, map(moves_of, chunks(len(states))))
+        basis = basis_at(mesh, states, of_piece)
+        grams = np.stack([gram_matrices(basis, w, of_piece) for w in (areas, areas * blocked)])
+        project = projection(basis, of_piece, areas, grams[0] - gamma * grams[1])
+        fits = project @ np.column_stack([blocked, reward])
+        return project @ later[:, :unknowns], project @ later[:, unknowns:], fits, grams
+
+    work = list(whole_pieces(pieces, BAND))
     # A user's policy may not be safe across threads.
     with ThreadPoolExecutor(THREADS) as threads:
         spread = threads.map if isinstance(policy, Uniform) else map
         assembled = track(spread(assemble, work), "Solving for true values", len(work))
-        bands, fits = zip(*assembled, strict=True)
-
-    grams = np.empty((2, len(mesh.frames), TERMS, TERMS))
-    for chunk in whole_pieces(pieces, 64 * CHUNK):
-        basis = basis_at(mesh, points[chunk].astype(np.float32), pieces[chunk])
-        for gram, weights in zip(
-            grams, (masses[chunk], masses[chunk] * blocked[chunk]), strict=True
-        ):
-            part = gram_matrices(basis, weights, pieces[chunk])
-            gram[pieces[chunk.start] :][: len(part)] = part
-    return Operator(mesh, gamma, bands, *np.concatenate(fits).T, *grams)
+        bands, reward_bands, fits, grams = zip(*assembled, strict=True)
+    joined = *np.concatenate(fits).T, *np.concatenate(grams, axis=1)
+    return Operator(mesh, gamma, bands, reward_bands, *joined)
 
 
 def whole_pieces(pieces: Ints, size: int) -> Iterator[slice]:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, States
+from ..arrays import Bools, Floats, States
 from ..progress import track
 from ..world.noise import heading_matrix
 from ..world.policies import N_ACTIONS, Uniform
 from .chain import Chain
-from .graph import CLOSED, follow
+from .graph import Estimates, estimate
 from .limits import finest_level
 from .moves import Moves, chunks, distinct
-from .residual_rollouts import ErrorBounds, corrected_values, error_bounds
+from .residual_rollouts import CHECKS, ErrorBounds, corrected_values, error_bounds
 from .solver import Backup, Solution, solve
 from .visits import early_visits
 
@@ -25,18 +24,11 @@ LARGER, LEAST_LARGER = 4, 1_024  # a budget is judged against one this much larg
 # As shares of the value's range: the RMS gap allowed to the next coarser mesh or to rollouts, and
 # to a larger graph; the gap between meshes at any one state; and the rollouts' standard error.
 MESH_GAP, GRAPH_GAP, STATE_GAP, STANDARD_ERROR = 2e-3, 1.2e-3, 1e-2, 1.5e-3
+REFINED_GAIN = 2  # the gap to a mesh that was refined at its residuals, over its error, at least
 # How many states each kind of check is made at.
 MESH_SAMPLE, GRAPH_SAMPLE, LARGER_GRAPH_SAMPLE, ROLLOUT_SAMPLE = 4_096, 128, 32, 48
 CHEAP_GRAPH = 32  # points
 MARKING_EPISODES, MARKED = 512, 2_000
-
-
-class Estimates(NamedTuple):
-    """Values at n states, from each of k meshes."""
-
-    values: Floats  # (k, d, n)
-    exact: Bools  # (n,) whether no mesh had a part in them
-    sizes: Ints  # (n,) the points in each state's graph; 0 with no likely move
 
 
 class Oracle:
@@ -92,11 +84,22 @@ class Oracle:
         """
         count = MESH_SAMPLE if self.is_cheap else GRAPH_SAMPLE
         sample = np.random.default_rng(0).choice(states, count, p=weights)
-        other = 2 if self.level == 1 else self.level - 1
-        (values, _, others), rolled_out, cut_short = self._live_values(sample, other)
-        squared = np.sum((others - values) ** 2 * ~rolled_out, axis=1) / count
+        # Only the uniform policy's steps are cheap enough to solve a finer mesh for this alone.
+        finer = self.level == 1 and isinstance(self.chain.policy, Uniform)
+        other = [2] if finer else [self.level - 2] * (self.level > 1)
+        estimates, rolled_out, cut_short = self._live_values(sample, *other)
+        values = estimates[0]
         proven, at_most = self._bounds(sample, values)
-        if other < self.level:  # A finer mesh is too costly, and a coarser overstates the error.
+
+        def squared_gap(one: int, another: int) -> Floats:
+            gaps = (estimates[one] - estimates[another]) * ~rolled_out
+            return np.asarray(np.mean(gaps**2, axis=1))
+
+        squared = squared_gap(0, 2 if finer else 1)
+        if not finer:  # A coarser mesh overstates the error.
+            if other:  # Richardson's estimate, from the rate at which the gaps have fallen.
+                rate = np.sqrt(squared_gap(1, 2) / squared.clip(min=1e-300))
+                squared = squared / (rate - 1).clip(1, REFINED_GAIN) ** 2
             squared = np.minimum(squared, at_most**2)
         if len(rows := np.flatnonzero(cut_short & ~rolled_out)):
             some = rows[:LARGER_GRAPH_SAMPLE]
@@ -176,26 +179,20 @@ class Oracle:
         """(k, d, n) values at live states, best first; (n,) which are rolled out, and cut short."""
         levels = [self.level, self.level - 1, *other_levels]
         values, exact, sizes = self._estimates(states, levels, self._budget)
-        disputed = (np.abs(values[0] - values[1]) > STATE_GAP * self._range).any(axis=0)
+        allowed = STATE_GAP * self._range * (REFINED_GAIN if self.marked else 1)
+        disputed = (np.abs(values[0] - values[1]) > allowed).any(axis=0)
         doubtful = ~exact & (disputed | (not self._trusted))
         values[0][:, doubtful] = self._rolled_out(states[doubtful])
         return values, doubtful, ~exact & (sizes >= self._budget)
 
     def _estimates(self, states: States, levels: Sequence[int], budget: int) -> Estimates:
+        """With (k, d, n) values, from the mesh at each of k levels."""
         solutions = [self._solution(level) for level in levels]
         step = partial(Backup, self._process, solutions)
         shape = len(levels), len(solutions[0].coefficients)
-        values, sizes = np.empty((*shape, len(states))), np.zeros(len(states), dtype=np.int64)
-        jagged, exact = np.empty((2, len(states)), dtype=np.bool_)
-        for part in track(chunks(len(states)), "Computing true values"):
-            backup = step(states[part])
-            values[..., part] = backup.values
-            jagged[part], exact[part] = backup.has_likely_move, backup.moves.likeliest == 0
-        if jagged.any():
-            followed = follow(self._world.layout, step, shape[0] * shape[1], states[jagged], budget)
-            values[..., jagged] += followed.corrections.reshape(*shape, -1)
-            exact[jagged], sizes[jagged] = followed.left_to_mesh < 10 * CLOSED, followed.sizes
-        return Estimates(values, exact, sizes)
+        layout, rows = self._world.layout, shape[0] * shape[1]
+        found = estimate(layout, step, rows, states, budget, "Computing true values")
+        return found._replace(values=found.values.reshape(*shape, len(states)))
 
     def _rough_values(self, states: States) -> Floats:
         moves = Moves.certain(states, self._world.dynamics.payoff(states)[0])
@@ -204,7 +201,8 @@ class Oracle:
     def _bounds(self, states: States, values: Floats) -> ErrorBounds:
         rows = slice(ROLLOUT_SAMPLE)
         solution, small = self._solution(self.level), MESH_GAP * self._range[:, 0] / 2
-        return error_bounds(self._process, solution, states[rows], values[:, rows], small)
+        checks = CHECKS if self.chain.diffusive else CHECKS[1:]
+        return error_bounds(self._process, solution, states[rows], values[:, rows], small, checks)
 
     def _rolled_out(self, states: States, stream: int = 0) -> Floats:
         tolerance = STANDARD_ERROR * self._range

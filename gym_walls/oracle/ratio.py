@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, States
-from .density import Density, sampled_error
+from .density import Density, StartDensity, sampled_error
 
 
 @dataclass(frozen=True)
 class Ratio:
-    occupancy: Density
-    data: Density
+    occupancy: Density | StartDensity
+    data: Density | StartDensity
 
     @property
     def is_cheap(self) -> bool:

@@ -6,6 +6,8 @@ numbers come from its own bits, so its value does not depend on the other states
 """
 
 import itertools
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +21,10 @@ from .solver import Backup, Process, Solution
 
 STATES_AT_ONCE = 512
 ROLLOUTS = (12, 48, 192, 768, 3072)  # a state's total, for as long as it is too uncertain
-CHECKS = ((8, 1.5), (48, 4.0))  # rollouts from each state, and the standard errors that count
-CHECK_HORIZON = 2_000
-ROULETTE = 0.2  # below this weight, a rollout plays Russian roulette
+# Rollouts from each state, and the standard errors that count. The first finds only gross errors.
+CHECKS = ((2, 1.5), (8, 1.5), (48, 4.0))
+CHECK_HORIZON, CHECKED_SHARE = 2_000, 0.95  # in moves, and of the discounted future
+ROULETTE = 0.5  # below this weight, a rollout plays Russian roulette
 
 
 def corrected_values(
@@ -51,7 +54,12 @@ class ErrorBounds(NamedTuple):
 
 
 def error_bounds(
-    process: Process, solution: Solution, states: States, values: Floats, small: Floats
+    process: Process,
+    solution: Solution,
+    states: States,
+    values: Floats,
+    small: Floats,
+    checks: Sequence[tuple[int, float]],
 ) -> ErrorBounds:
     """Bounds on the RMS errors of (d, n) values at (n, 2) states.
 
@@ -59,9 +67,10 @@ def error_bounds(
     """
     if len(states) < 2:
         return ErrorBounds(np.zeros(len(values)), np.full(len(values), np.inf))
-    for count, standard_errors in CHECKS:
+    horizon = min(1 + int(math.log(1 - CHECKED_SHARE, max(process.gamma, 1e-9))), CHECK_HORIZON)
+    for count, standard_errors in checks:
         numbers = range(2**32 * count, 2**32 * count + count)  # none that gave a value
-        gaps = sampled_values(process, solution, states, numbers, CHECK_HORIZON) - values[..., None]
+        gaps = sampled_values(process, solution, states, numbers, horizon) - values[..., None]
         noise = gaps.var(axis=2, ddof=1) / count
         squares = gaps.mean(axis=2) ** 2 - noise  # unbiased for each state's squared error
         squared = squares.mean(axis=1).clip(min=0)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, States
+from ..arrays import Floats, States
 from ..world.dynamics import Dynamics
 from ..world.policies import Policy
 from .basis import expected_values
@@ -73,10 +73,6 @@ class Backup:
         self.values: Floats = paid + self.discounts * later  # (k, d, n)
 
     @property
-    def has_likely_move(self) -> Bools:
-        return self.moves.likeliest > self.likely
-
-    @property
     def residuals(self) -> Floats:
         """(k, d, n) the Bellman residuals: ``values`` less each solution's own."""
         own: Floats = np.array([solution.expected(self._here) for solution in self._solutions])
@@ -85,9 +81,9 @@ class Backup:
 
 def solve(process: Process, operator: Operator) -> Solution:
     """The process's values on the mesh of its policy's ``operator``."""
-    g, zeros = operator.blocked_fit * process.zones_pay, np.zeros(operator.unknowns)
-    paid = (operator.reward_fit * process.zones_pay + operator.backup(zeros, g))[None]
+    g = operator.blocked_fit * process.zones_pay
+    paid = (operator.reward_fit * process.zones_pay + operator.reward_backup(g))[None]
     if process.bonus is not None:
         paid = paid + operator.fit(process.bonus, BONUS_RULE if process.zones_pay else FEATURE_RULE)
-    f, converged = operator.solve(lambda f: operator.backup(f, zeros), paid, 1e-5)
+    f, converged = operator.solve(operator.backup, paid, 1e-5)
     return Solution(operator.mesh, np.hstack([f, np.broadcast_to(g, f.shape)]), converged)

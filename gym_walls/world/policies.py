@@ -56,12 +56,18 @@ def action_probabilities(policy: Policy, states: States) -> Floats:
     """(n, 360) the policy at (n, 2) states, checked, with rows that sum to 1."""
     if isinstance(policy, Uniform) or len(states) == 0:
         return np.broadcast_to(1 / N_ACTIONS, (len(states), N_ACTIONS))
+    given, scales = _checked_output(policy, states)
+    probabilities: Floats = np.multiply(given, scales[:, None], order="C")
+    return probabilities
+
+
+def _checked_output(policy: Policy, states: States) -> tuple[Floats, Floats]:
+    """(n, 360) what the policy returns, and the (n,) factors that make its rows sum to 1."""
     given = policy_output(policy, states)
     totals = given.sum(axis=1)
-    if not (np.abs(totals - 1).max() <= SUM_TOLERANCE and given.min() >= 0):
+    if not (np.abs(totals - 1).max(initial=0) <= SUM_TOLERANCE and given.min(initial=0) >= 0):
         refuse_probabilities(given, states)
-    probabilities: Floats = np.multiply(given, 1 / totals[:, None], order="C")
-    return probabilities
+    return given, 1 / totals
 
 
 def refuse_probabilities(given: Floats, states: States) -> NoReturn:
@@ -82,14 +88,14 @@ def refuse_probabilities(given: Floats, states: States) -> NoReturn:
 def sample_actions(policy: Policy, states: States, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """(n,) actions drawn at (n, 2) states, and the (n,) probability of each."""
     draws = rng.random(len(states))
-    if isinstance(policy, Uniform):
+    if isinstance(policy, Uniform) or len(states) == 0:
         draws *= N_ACTIONS
         actions = draws.astype(np.int64)
         draws.fill(1 / N_ACTIONS)
         return actions, draws
-    probabilities = action_probabilities(policy, states)
-    actions = pick_columns(probabilities, draws)
-    return actions, probabilities[np.arange(len(states)), actions]
+    given, scales = _checked_output(policy, states)
+    actions = pick_columns(np.require(given, requirements=["C", "W"]), draws / scales)
+    return actions, given[np.arange(len(states)), actions] * scales
 
 
 @kernel
@@ -171,7 +177,8 @@ class EpsilonMix:
         object.__setattr__(self, "epsilon", number_between("epsilon", self.epsilon, 0, 1))
 
     def __call__(self, states: States) -> Floats:
-        mixed = (1 - self.epsilon) * action_probabilities(self.policy, states)
+        given, scales = _checked_output(self.policy, states)
+        mixed: Floats = np.multiply(given, (1 - self.epsilon) * scales[:, None], order="C")
         mixed += self.epsilon / N_ACTIONS
         return mixed
 

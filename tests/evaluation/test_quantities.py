@@ -18,8 +18,6 @@ ROOM = Layout(
 @pytest.fixture(autouse=True)
 def small_truths(monkeypatch):
     monkeypatch.setattr("gym_walls.oracle.detail.MIN_CELLS", 200)
-    monkeypatch.setattr("gym_walls.oracle.visits.FIRST_EPISODES", 1024)
-    monkeypatch.setattr("gym_walls.oracle.visits.LAST_EPISODES", 128)
     monkeypatch.setattr("gym_walls.evaluation.truths.STATES", 2048)
 
 

@@ -60,7 +60,6 @@ def test_the_ratio_turns_the_datas_states_into_the_occupancy(noisy_task, length,
 
 def test_the_ratio_is_infinite_where_only_the_target_goes(noisy_task, monkeypatch):
     monkeypatch.setattr("gym_walls.evaluation.truths.STATES", 256)
-    monkeypatch.setattr("gym_walls.oracle.visits.FIRST_EPISODES", 256)
     assert noisy_task.occupancy_ratio([[120, 80]], BEHAVIOR, 2) == np.inf
     assert noisy_task.occupancy_ratio([[118, 62]], BEHAVIOR, 2) == 0
     with pytest.raises(ValueError, match="too rarely in 2 steps"):

@@ -198,3 +198,17 @@ def test_threads_and_forked_workers_get_the_same_values():
     with ProcessPoolExecutor(1, get_context("fork")) as workers:
         others.append(workers.submit(task.value, states).result())
     np.testing.assert_array_equal(others, [first] * 3)
+
+
+@pytest.mark.parametrize("policy", [GoalSeeking((105, 35), 1), EpsilonMix(Drift(20, 1e6), 0.3)])
+def test_the_stated_error_of_another_policy_does_not_understate_the_real_one(policy, monkeypatch):
+    monkeypatch.setattr("gym_walls.oracle.detail.MIN_CELLS", 200)
+    task = Task(SMALL, 0.9, policy)
+    rng, weights = np.random.default_rng(0), task.evaluation_weights()
+    states = rng.choice(task.evaluation_states(), 512, p=weights)
+    values, stated = task.value(states), task.oracle_error
+    monkeypatch.setattr("gym_walls.oracle.chain.FINENESS", (1.5, 2.5, 2.5, 2.5))
+    monkeypatch.setattr("gym_walls.oracle.operator.DRAWS", None)
+    finer = Task(SMALL, 0.9, EpsilonMix(policy, 0))  # another policy, so nothing is shared
+    error = np.sqrt(np.mean((values - finer.value(states)) ** 2))
+    assert error / 1.5 < stated < 4 * error

@@ -31,6 +31,8 @@ def test_the_paper_maps_are_weighted_uniformly_over_their_start_regions():
     [
         (Layout(BOX, zones=[Zone((150, 30), 20, 1, True)], start=shapely.Point(20, 80)), None),
         (Layout(BOX, zones=[Zone((150, 30), 20, 1, True)]), Drift(0, 0.3)),
+        (Layout(BOX, zones=[Zone((150, 30), 20, 1, True)], start=shapely.Point(9, 9)), Drift(90)),
+        (Layout(BOX, zones=[Zone((180, 30), 20, 1, True)]), Drift(0, 3)),  # too sharp for the mesh
         (
             Layout(
                 BOX, [shapely.box(99, 1, 101, 100)], [Zone((9, 9), 5, 1)], shapely.box(0, 0, 50, 50)
