@@ -18,7 +18,8 @@ from ..linear.landmarks import Landmarks, farthest_first
 from ..linear.lstd import COMPONENTS, ROWS_PER_LANDMARK
 from ..observations import PrincipalComponents, Visits, in_chunks
 
-MOST_LANDMARKS = 512
+MOST_LANDMARKS = 512  # that cross-validation tries
+MAX_LANDMARKS = 4_096  # the equations are dense
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,7 @@ class DICE:
 
     def __post_init__(self) -> None:
         if self.landmarks is not None:
-            whole_number("landmarks", self.landmarks)
+            whole_number("landmarks", self.landmarks, 1, MAX_LANDMARKS)
         number_between("ridge", self.ridge, 0, ends="()")
 
     def __call__(self, data: Dataset, seed: int = 0) -> "LinearRatio":
@@ -58,7 +59,7 @@ class DICE:
         points = project(visits)
         effective_rows = data.ratios.sum() ** 2 / (data.ratios**2).sum()
         most = self.landmarks or min(MOST_LANDMARKS, int(effective_rows / ROWS_PER_LANDMARK))
-        centres = farthest_first(components(visits.sample()), most)
+        centres = farthest_first(project(visits.sample()), most)
 
         def flow_on(count: int) -> _Flow:
             features = Landmarks(centres[:count])(points)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from gym_walls.arrays import Floats
-from gym_walls.checks import number_between, whole_number
+from gym_walls.checks import number_between, require_memory, whole_number
 from gym_walls.data.dataset import Dataset
 from gym_walls.evaluation.contracts import UnsupportedData
 
@@ -15,6 +15,7 @@ from gym_walls.evaluation.contracts import UnsupportedData
 Statistic: TypeAlias = Callable[[Floats], Floats]
 
 NEGLIGIBLE_DISCOUNT = 0.01
+MAX_RESAMPLES = 1_000_000
 _BLOCK_NUMBERS = 2**22
 _UNDERFLOW = 1e-200
 
@@ -44,7 +45,7 @@ class ReturnEstimator:
 
     def __post_init__(self) -> None:
         number_between("confidence", self.confidence, 0, 1, "()")
-        whole_number("resamples", self.resamples, 2)
+        whole_number("resamples", self.resamples, 2, MAX_RESAMPLES)
 
     def _bootstrap(self, statistic: Statistic, data: Dataset, seed: int) -> ReturnEstimate:
         require_two_episodes(data)
@@ -62,6 +63,8 @@ class ReturnEstimator:
 def by_episode(data: Dataset, column: Floats) -> Floats:
     """(episodes, T) an (n,) column with a row for each episode, and 0 after its end."""
     lengths = data.episode_lengths
+    shape = f"{data.episodes:,} episodes, padded to the longest one's {lengths.max():,} steps,"
+    require_memory(shape, 8 * data.episodes * int(lengths.max()))
     table = np.zeros((data.episodes, lengths.max()))
     table[np.arange(lengths.max()) < lengths[:, None]] = column
     return table

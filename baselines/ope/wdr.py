@@ -22,6 +22,7 @@ from .episodes import (
 )
 from .target_actions import target_actions
 
+MAX_FOLDS = 20  # each holds a copy of most of the data
 _CHUNK_ROWS = 1024
 
 
@@ -51,7 +52,7 @@ class WDR(ReturnEstimator):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole_number("folds", self.folds, 2)
+        whole_number("folds", self.folds, 2, MAX_FOLDS)
         given: object = self.model
         if isinstance(given, type) or not callable(given) or getattr(given, "quantity", "q") != "q":
             raise TypeError(f"model must be an evaluator of action values, got {given!r}")

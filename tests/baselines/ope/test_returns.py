@@ -61,7 +61,9 @@ def test_a_stack_gives_each_dataset_its_own_models(forked):
 @pytest.mark.parametrize("probs", [(1e-3, 1.0), (1.0, 1e-3)], ids=["overflow", "underflow"])
 def test_products_of_2000_ratios(chain, probs):
     late = chain(*[[0, 0] * 1999 + [0, r, 0] for r in (1, 3)], gamma=1, probs=[probs] * 4000)
-    assert WPDIS()(late, 0) == pytest.approx((2, 1, 3))
+    # Weights that all vanish leave any return possible, up to 3 at each step.
+    interval = (1, 3) if probs[1] == 1 else (0, 6000)
+    assert WPDIS()(late, 0) == pytest.approx((2, *interval), abs=0.01)
     early = chain(*[[0, r] + [0, 0] * 1999 + [0] for r in (1, 3)], gamma=1, probs=[probs] * 4000)
     assert PDIS()(early, 0).estimate == pytest.approx(2 * probs[1] / probs[0])
 
@@ -100,6 +102,27 @@ def test_intervals_cover_a_known_return_as_often_as_they_claim(forked, kind):
         _, low, high = method(forked(*episodes, actions="".join(np.where(east, "E", "W"))), seed)
         covered.append(low <= 3 <= high)
     assert 0.7 < np.mean(covered) < 0.9
+
+
+@pytest.mark.parametrize("method", [PDIS(resamples=100), WPDIS(resamples=100)])
+@pytest.mark.parametrize("pay", [1, -1])
+def test_intervals_allow_for_episodes_too_rare_to_be_in_the_data(chain, method, pay):
+    # One action pays. The target takes it nine times in ten, and the behaviour one time in ten.
+    rng, truth = np.random.default_rng(1000), pay * 0.9 * (1 - 0.9**50) / (1 - 0.9)
+    covered = []
+    for seed in range(10):
+        paid = rng.random((20, 50)) < 0.1
+        episodes = [np.insert(pay * row, range(51), 0).tolist() for row in paid]
+        probs = [(0.1, 0.9) if one else (0.9, 0.1) for one in paid.ravel()]
+        _, low, high = method(chain(*episodes, gamma=0.9, probs=probs), seed)
+        covered.append(low <= truth <= high)
+    assert sum(covered) >= 9
+
+
+def test_episodes_too_uneven_to_pad_are_refused(chain, monkeypatch):
+    monkeypatch.setattr("gym_walls.checks.MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="11 episodes, padded to the longest one's 20 steps"):
+        PDIS()(chain(*[[0, 1, 0]] * 10, [0, 1] * 20 + [0]), 0)
 
 
 def test_bad_input_is_refused(chain):
