@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -16,6 +17,8 @@ from gym_walls.data.dataset import Dataset
 
 _CHUNK_ROWS = 4096  # few enough for a network's hidden layers to stay in the cache
 _CHUNK_NUMBERS = 2**22
+_FEWEST_SAMPLED = 1024
+_LONGEST_AXIS = 36  # of a picture whose principal components are taken as it is
 
 
 class Visits:
@@ -39,8 +42,8 @@ class Visits:
         return self._data.states_at(self._rows[visits], self._final[visits])
 
     def sample(self) -> Observations:
-        """Evenly spaced visits, as many as fit in one chunk."""
-        count = min(len(self), _rows_per_chunk(self.shape))
+        """Evenly spaced visits, as many as fit in one chunk unless those are too few."""
+        count = min(len(self), max(_rows_per_chunk(self.shape), _FEWEST_SAMPLED))
         return self[np.arange(count) * len(self) // count]
 
 
@@ -73,15 +76,38 @@ class PrincipalComponents:
         """The leading ``count`` of them, or all if an observation has fewer numbers.
 
         A vector's entries are standardised first, since their units may differ. Pixels are not:
-        that would magnify those that almost never change.
+        that would magnify those that almost never change. A large picture is blurred and shrunk
+        first, or a small moving object would spread its variance over thousands of directions.
         """
-        sample = flat(visits.sample()).astype(np.float64)
-        mean, scale = sample.mean(axis=0), np.ones(visits.size)
+        shrink = [_shrinking(length) for length in visits.shape] if visits.are_pictures else []
+        sample = in_chunks(partial(_along_axes, shrink), visits.sample(), visits.shape)
+        shape, sample = sample.shape[1:], flat(sample).astype(np.float64)
+        scale = np.ones(sample.shape[1])
         if not visits.are_pictures:
             scale = np.where(np.ptp(sample, axis=0) == 0, 1.0, sample.std(axis=0))
-        sample -= mean
+        sample -= sample.mean(axis=0)
         sample /= scale
-        return PrincipalComponents(mean, _leading_directions(sample, count) / scale[:, None])
+        directions = (_leading_directions(sample, count) / scale[:, None]).T.reshape(-1, *shape)
+        enlarge = [None if matrix is None else matrix.T for matrix in shrink]
+        mean = flat(visits.sample()).mean(axis=0, dtype=np.float64)
+        return PrincipalComponents(mean, flat(_along_axes(enlarge, directions)).T.copy())
+
+
+def _shrinking(length: int) -> Floats | None:
+    """(length, 36) weights that fall to 0 two new pixels away, or None for a short axis."""
+    if length <= _LONGEST_AXIS:
+        return None
+    places = (np.arange(length) + 0.5) * _LONGEST_AXIS / length
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(_LONGEST_AXIS) - 0.5) / 2, 0)
+
+
+def _along_axes(matrices: Sequence[Floats | None], pictures: NDArray[Any]) -> NDArray[Any]:
+    """(m, ...) ``pictures`` with each axis multiplied by its matrix, if it has one."""
+    with threadpool_limits(1, "blas"):
+        for axis, matrix in enumerate(matrices, start=1):
+            if matrix is not None:
+                pictures = np.moveaxis(np.tensordot(pictures, matrix, (axis, 0)), -1, axis)
+    return pictures
 
 
 def _leading_directions(sample: Floats, count: int) -> Floats:

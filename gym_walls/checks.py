@@ -3,12 +3,24 @@
 import math
 from numbers import Integral, Real
 
+MAX_BYTES = 4_000_000_000  # of the arrays that one request makes
 
-def whole_number(name: str, value: object, minimum: int = 1) -> int:
-    """``value`` as an int of at least ``minimum``, or an error that names it."""
+
+def whole_number(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:
+    """``value`` as an int from ``minimum`` to ``maximum``, or an error that names it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
+    if int(value) > maximum:
+        raise ValueError(f"{name} must be at most {maximum:,}, got {int(value):,}")
     return int(value)
+
+
+def require_memory(what: str, size: int) -> None:
+    """Refuse a request for ``what``, which takes ``size`` bytes, before any are allocated."""
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{what} would take {-(-size // 10**9):,} GB, past the limit of {MAX_BYTES / 1e9:g} GB"
+        )
 
 
 def finite_number(name: str, value: object) -> float:

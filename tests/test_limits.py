@@ -8,8 +8,9 @@ import pytest
 REFUSALS = """
 import resource
 resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
-import numpy as np, pytest, shapely
-from gym_walls import Dataset, Layout, Task, Zone, benchmark
+import gymnasium, itertools, numpy as np, pytest, shapely
+from gym_walls import Dataset, Layout, Task, Zone, benchmark, sweep
+from gym_walls_baselines import DICE, PDIS, WDR, BalancedLSTD
 from gym_walls.evaluation.prediction_file import read_predictions
 
 with open("huge", "wb") as sparse:
@@ -24,6 +25,17 @@ for attempt in [
     lambda: Task("s-shape", gamma=0.999999),
     lambda: Task("s-shape").collect(10**6, 10**6),
     lambda: benchmark(["lstd"], seeds=10**9),
+    lambda: Task("s-shape", observation="pixels").collect(10**4, 10**3),
+    lambda: Task("s-shape", observation=lambda states: np.zeros((len(states), 50_001))),
+    lambda: Task("s-shape", reward_noise=1e308),
+    lambda: gymnasium.make_vec("WallsSShape-v0", 10**9),
+    lambda: gymnasium.make_vec("WallsSShape-v0", 10**6, observation="pixels"),
+    lambda: sweep("lstd", size=itertools.count(1)),
+    lambda: sweep("lstd", size=range(1, 5000), ridge=range(5000)),
+    lambda: PDIS(resamples=10**12),
+    lambda: WDR(model=print, folds=10**6),
+    lambda: DICE(landmarks=10**12),
+    lambda: BalancedLSTD(landmarks=10**12),
     lambda: Layout.load("huge"),
     lambda: Dataset.load("huge"),
     lambda: read_predictions("huge", [[5, 5]]),

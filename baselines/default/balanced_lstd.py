@@ -18,7 +18,7 @@ from scipy.spatial import KDTree
 from gym_walls.arrays import Floats, Observations
 from gym_walls.checks import whole_number
 from gym_walls.data.dataset import Dataset
-from gym_walls.evaluation.contracts import Encode, Predict
+from gym_walls.evaluation.contracts import Encode, Predict, UnsupportedData
 from gym_walls.evaluation.fixed_point import Transitions
 
 from ..linear.lstd import COMPONENTS
@@ -29,6 +29,8 @@ from .graph_features import GraphFeatures, learn_features
 from .neighbours import averaging, bell, nearest
 
 ROWS_PER_LANDMARK, FEWEST_LANDMARKS = 10, 64
+MAX_LANDMARKS, MAX_ROUNDS = 30_000, 100
+MAX_TRANSITIONS = 10_000_000  # a fit takes about 1.5 kB for each
 LUMPING = (0.1, 0.3)  # the shares that are tried, before 1
 SMOOTHING, RIDGE = 0.01, 1e-6  # in visits; they settle what the target's transitions leave open
 PREDICTION_NEIGHBOURS = 10
@@ -79,13 +81,17 @@ class BalancedLSTD:
     denoise: bool = True
 
     def __post_init__(self) -> None:
-        whole_number("landmarks", self.landmarks)
-        whole_number("pruning_rounds", self.pruning_rounds, 0)
+        whole_number("landmarks", self.landmarks, 1, MAX_LANDMARKS)
+        whole_number("pruning_rounds", self.pruning_rounds, 0, MAX_ROUNDS)
         for name in ("balance", "denoise"):
             if not isinstance(getattr(self, name), bool):
                 raise ValueError(f"{name} must be True or False, got {getattr(self, name)!r}")
 
     def __call__(self, data: Dataset, seed: int = 0) -> Predict:
+        if len(data) > MAX_TRANSITIONS:
+            raise UnsupportedData(
+                f"{self.name} takes at most {MAX_TRANSITIONS:,} transitions, got {len(data):,}"
+            )
         rng, visits = np.random.default_rng(seed), Visits(data)
         project = partial(in_chunks, PrincipalComponents.of(visits, COMPONENTS), shape=visits.shape)
         points, rows = project(visits), visits.of_row

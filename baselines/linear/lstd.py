@@ -129,7 +129,7 @@ class LSTD:
         batch = replace(batch, states=points[visits.of_row], next_states=points[visits.of_row + 1])
 
         most = min(MOST_LANDMARKS, len(data) // ROWS_PER_LANDMARK)
-        centres = farthest_first(components(visits.sample()), most)
+        centres = farthest_first(project(visits.sample()), most)
 
         def fit(part: Transitions, count: int) -> LinearValue:
             return fixed_point(Landmarks(centres[:count]), part, lam=self.lam, ridge=self.ridge)

@@ -20,7 +20,9 @@ def option(metavar: str, help: str, *names: str) -> Any:
 TaskName = Annotated[str, Argument(metavar="TASK", help="A map's name or a layout file.")]
 Gamma = Annotated[float, option("X", "The discount.")]
 Target = Annotated[str, option("POLICY", "The policy to evaluate: uniform or file.py:name.")]
-Behavior = Annotated[str | None, option("POLICY", "Gather the data under this policy instead.")]
+Behavior = Annotated[
+    str | None, option("POLICY", "What gathers the data: target, uniform or file.py:name.")
+]
 Weighting = Annotated[
     str | None, option("NAME", "What weights errors: start, discounted or a policy's visits.")
 ]

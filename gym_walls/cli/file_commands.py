@@ -27,6 +27,7 @@ from .arguments import (
 from .output import plain_errors, print_columns, tell
 
 _ROWS_AT_ONCE = 4096
+RatioLength = Annotated[int | None, option("N", "For a ratio: the steps in the data's episodes.")]
 
 
 @with_world_options
@@ -60,7 +61,7 @@ def collect(
             from ..adapters.minari import check_new_id, to_minari
 
             check_new_id(minari)
-        data = problem.collect(episodes, episode_length, seed, load(behavior))
+        data = problem.collect(episodes, episode_length, seed, _behavior(behavior))
         if out:
             extra = _target_actions(data, seed) if target_actions else None
             write_csv(data, out, extra) if suffix == ".csv" else data.save(out)
@@ -79,7 +80,7 @@ def states(
     policy: Target = "uniform",
     weighting: Weighting = None,
     behavior: Behavior = None,
-    episode_length: EpisodeLength = 2000,
+    episode_length: RatioLength = None,
     **world: Any,
 ) -> None:
     """Write the states on which estimates are scored, as a CSV of x,y and any observations."""
@@ -115,7 +116,7 @@ def score(
     policy: Target = "uniform",
     weighting: Weighting = None,
     behavior: Behavior = None,
-    episode_length: EpisodeLength = 2000,
+    episode_length: RatioLength = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with every digit.")] = False,
     **world: Any,
 ) -> None:
@@ -160,13 +161,22 @@ def _target_actions(data: Any, seed: int) -> dict[str, Any]:
 
 
 def _scorer(
-    task: Any, quantity: str, weighting: str | None, behavior: str | None, episode_length: int
+    task: Any, quantity: str, weighting: str | None, behavior: str | None, length: int | None
 ) -> Any:
     from ..evaluation.quantities import quantity_named
 
+    if quantity == "ratio" and (behavior is None or length is None):
+        raise ValueError(
+            "a ratio depends on the data: give its --episode-length, and its --behavior (target, "
+            "uniform or file.py:name)"
+        )
     weights = _weighting(weighting, behavior)
-    return quantity_named(quantity).scorer(task, weights, load(behavior), episode_length)
+    return quantity_named(quantity).scorer(task, weights, _behavior(behavior), length)
+
+
+def _behavior(source: str | None) -> Any:
+    return None if source == "target" else load(source, ("target", "uniform"))
 
 
 def _weighting(weighting: str | None, behavior: str | None) -> Any:
-    return load(behavior) if weighting == "behavior" else load(weighting, WEIGHTINGS)
+    return _behavior(behavior) if weighting == "behavior" else load(weighting, WEIGHTINGS)

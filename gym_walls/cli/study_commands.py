@@ -77,7 +77,7 @@ def run(
     workers: Annotated[int | None, option("N", "Processes. [default: one for each core]")] = None,
     cluster: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
     timeout: Annotated[float | None, option("SECONDS", "Fail a run that takes longer.")] = None,
-    stack_size: Annotated[int, option("N", "The most runs trained as one network.")] = 20,
+    stack_size: Annotated[int, option("N", "The most runs given to an evaluator at once.")] = 20,
     device: Annotated[str | None, option("NAME", "Where networks train, such as cuda.")] = None,
     **world: Any,
 ) -> None:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Ints, States
-from ..checks import whole_number
+from ..checks import require_memory, whole_number
 from ..progress import track
 from ..world.policies import UNIFORM, Policy, Uniform, action_probabilities
 from ..world.walks import record_walks
 from ..world.world import World
 from .dataset import Dataset
-from .limits import MAX_STATE_BYTES, MAX_TRANSITIONS
+from .limits import MAX_TRANSITIONS
 from .packed_rows import PackedRows
 from .recorded_policy import ROW_BYTES, RecordedPolicy
 
@@ -26,12 +26,15 @@ def check_size(world: World, episodes: int, episode_length: int, target: Policy 
     size = f"{episodes:,} episodes of {episode_length:,} steps"
     if episodes * episode_length > MAX_TRANSITIONS:
         raise ValueError(f"{size} are past the limit of {MAX_TRANSITIONS:,} transitions")
-    row_bytes = world.sensor.low.nbytes + ROW_BYTES * _is_recorded(world, target)
-    if episodes * (episode_length + 1) * row_bytes > MAX_STATE_BYTES:
-        raise ValueError(
-            f"{size}, at {row_bytes:,} bytes a state, are past the limit of "
-            f"{MAX_STATE_BYTES / 1e9:g} GB of observations"
-        )
+    row_bytes = state_bytes(world, target)
+    require_memory(
+        f"{size}, at {row_bytes:,} bytes a state,", episodes * (episode_length + 1) * row_bytes
+    )
+
+
+def state_bytes(world: World, target: Policy) -> int:
+    """The size of one observation as a plain array, with any recorded policy."""
+    return world.sensor.low.nbytes + ROW_BYTES * _is_recorded(world, target)
 
 
 def collect(

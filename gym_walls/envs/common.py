@@ -126,8 +126,10 @@ def observation_space(world: World) -> spaces.Space[Any]:
     return spaces.Box(low.copy(), high.copy(), dtype=low.dtype.type)
 
 
-def action_space(continuous: bool) -> spaces.Space[Any]:
-    return spaces.Box(-1, 1, (2,), dtype=np.float32) if continuous else spaces.Discrete(N_ACTIONS)
+def action_space(continuous: bool, heading_noise: float = 0.0) -> spaces.Space[Any]:
+    space = spaces.Box(-1, 1, (2,), dtype=np.float32) if continuous else spaces.Discrete(N_ACTIONS)
+    vars(space)["heading_noise"] = heading_noise  # A saved agent keeps its spaces, and not its env.
+    return space
 
 
 def snapped(actions: Any, shape: tuple[int, ...]) -> Ints:

@@ -50,7 +50,7 @@ class WallsEnv(common.GymnasiumShell, gymnasium.Env[Observations, Any]):
         super().__init__(layout, render_mode, continuous, world)
         self.metadata = dict(common.METADATA)
         self.observation_space = common.observation_space(self._world)
-        self.action_space = common.action_space(continuous)
+        self.action_space = common.action_space(continuous, self.heading_noise)
         self._noise = StepNoise.of(self._world, 1)
         self._shows_position = self._world.shows_position
         self._state: States = np.zeros(2, dtype=np.float32)

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ..arrays import Bools, Floats, Ints, Observations, States, as_floats
-from ..checks import whole_number
+from ..checks import require_memory, whole_number
 from ..world.layouts.maps import LayoutSpec
 from ..world.published import EPISODE_LENGTH
 from ..world.streams import Streams, open_streams, stream_key
@@ -20,6 +20,8 @@ from . import common
 from .step_noise import StepNoise
 
 NO_LIMIT = 2**62
+# For each env: its own arrays, and an observation with the bounds and masks of the batched space.
+_ENV_BYTES, _OBSERVATION_COPIES = 100, 8
 
 
 class WallsVectorEnv(common.GymnasiumShell, VectorEnv[Observations, Any, Any]):
@@ -52,10 +54,15 @@ class WallsVectorEnv(common.GymnasiumShell, VectorEnv[Observations, Any, Any]):
         del disable_env_checker  # make_vec passes it on, and there is no checker to disable
         super().__init__(layout, render_mode, continuous, world)
         self._num_envs = whole_number("num_envs", num_envs)
+        row_bytes = self._world.sensor.low.nbytes
+        require_memory(
+            f"{self.num_envs:,} envs, at {row_bytes:,} bytes an observation,",
+            self.num_envs * (_ENV_BYTES + _OBSERVATION_COPIES * row_bytes),
+        )
         self._autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = common.METADATA | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = common.observation_space(self._world)
-        self.single_action_space = common.action_space(continuous)
+        self.single_action_space = common.action_space(continuous, self.heading_noise)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         limit = EPISODE_LENGTH if max_episode_steps is None else max_episode_steps

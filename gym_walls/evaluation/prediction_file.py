@@ -14,11 +14,11 @@ from scipy.spatial import KDTree
 
 from ..arrays import Floats, Ints, States, as_states
 from ..data.csv_export import observation_table
+from ..data.packed_rows import blocks
 from ..files import FilePath, naming, read_at_most
-from ..spreadsheet import write_table
+from ..spreadsheet import write_blocks
 
-MAX_BYTES = 20_000_000
-_BYTES_PER_CELL = 32  # allowed beyond that, for each of several values in a row
+MAX_BYTES = 300_000_000  # enough for 512 successor features, or a default picture, in each row
 _DELIMITERS = ",;\t| "
 _TITLE_LINES = 100
 _WIDEST_HEADER = 100_000
@@ -46,7 +46,8 @@ def write_states(
         if len(seen := np.asarray(observations)) != len(table):
             raise ValueError(f"got {len(seen)} observations for {len(table)} states")
         table = table.join(observation_table(seen))
-    write_table(table, path)
+    parts = blocks(len(table), table.shape[1], "Writing the states")
+    write_blocks((table.iloc[rows] for rows in parts), path)
 
 
 def read_predictions(
@@ -65,7 +66,15 @@ def read_predictions(
         )
     names = key_names + (["value"] if width is None else [f"value_{i}" for i in range(width)])
     with naming(path):
-        lines = _lines(path, MAX_BYTES + _BYTES_PER_CELL * len(keys) * (width or 0))
+        lines = _lines(path)
+        header = _find_header(lines, names)[2]
+        if actions is None and "action" in header:
+            raise ValueError("its column 'action' is for action values: give --quantity q")
+        if width is not None and f"value_{width}" in header:
+            raise ValueError(
+                f"it has a column 'value_{width}', but there are {width} features, counted from 0: "
+                "give the --observation for which it was written"
+            )
         rows = _rows(lines, names, len(keys))
         found, values = np.split(_numbers(rows, names), [len(key_names)], axis=1)
         ordered: Floats = values[_order(list(rows), found, keys)]
@@ -75,7 +84,7 @@ def read_predictions(
 def read_return(path: FilePath) -> float | tuple[float, ...]:
     """The file's one row: a ``value``, or a ``value`` with its interval's ``low`` and ``high``."""
     with naming(path):
-        lines, names = _lines(path, MAX_BYTES), ["value"]
+        lines, names = _lines(path), ["value"]
         if {"low", "high"} & set(_find_header(lines, names)[2]):
             names += "low", "high"
         rows = _rows(lines, names, 1)
@@ -89,9 +98,10 @@ def read_return(path: FilePath) -> float | tuple[float, ...]:
         return tuple(numbers) if len(numbers) > 1 else float(numbers[0])
 
 
-def _lines(path: FilePath, limit: int) -> list[str]:
+def _lines(path: FilePath) -> list[str]:
     # Only titles and notes can hold anything but ASCII, so their encoding does not matter.
-    return re.split(r"\r\n?|\n", read_at_most(path, limit).decode("utf-8-sig", errors="replace"))
+    text = read_at_most(path, MAX_BYTES).decode("utf-8-sig", errors="replace")
+    return re.split(r"\r\n?|\n", text)
 
 
 def _rows(lines: list[str], names: Sequence[str], wanted: int) -> dict[int, list[str]]:

@@ -74,7 +74,8 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def set_title(ax: Axes, title: str, width: int = 36) -> None:
-    ax.set_title(wrapped(title, width), fontsize=10.5, color=INK, **PLAIN_TEXT)
+    # Without y, every drawing would lay out all the ticks, even hidden ones, to place the title.
+    ax.set_title(wrapped(title, width), y=1, fontsize=10.5, color=INK, **PLAIN_TEXT)
 
 
 def set_heading(figure: Figure, heading: str) -> None:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import count, islice, product
 from typing import Any
 
+from ..checks import MAX_BYTES
+from ..data.collection import state_bytes
 from ..evaluation.contracts import assumes_world, is_privileged, is_stacked
 from .cases import Case
 from .methods.hyperparameters import with_values
@@ -17,6 +19,7 @@ from .methods.sweeps import Method
 from .settings import Settings
 
 TRACK_ERROR = "relative_msve"  # which, unlike the MSVE, has one scale on all of a track's tasks
+STEP_BYTES = 64  # of a dataset's other columns
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,17 @@ def make_plan(settings: Settings) -> list[RunGroup]:
         for case in section.cases:
             runs = tuple(islice(reported, len(section.seeds)))
             plan.append(RunGroup(case, method, label, section.seeds, runs, trials=trials))
-    parts = (g.split(settings.stack_size if is_stacked(g.method.evaluator) else 1) for g in plan)
+    parts = (group.split(_stack_size(group, settings.stack_size)) for group in plan)
     return sorted((group for part in parts for group in part), key=lambda group: -len(group.runs))
+
+
+def _stack_size(group: RunGroup, most: int) -> int:
+    """A worker holds all of a stack's datasets, so ``most`` is halved until they fit."""
+    case, size = group.case, most if is_stacked(group.method.evaluator) else 1
+    row_bytes = STEP_BYTES + state_bytes(case.task.world, case.task.policy)
+    while size > 1 and size * case.episodes * case.episode_length * row_bytes > MAX_BYTES:
+        size //= 2
+    return size
 
 
 def _label(method: Method, tuned: bool) -> str:

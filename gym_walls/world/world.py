@@ -15,6 +15,8 @@ from .observations import Observation, Sensor, make_sensor
 from .policies import Policy, Uniform
 from .starts import Starts, starts_of
 
+MAX_NOISE = 1e12  # squared returns then stay within single precision
+
 
 class WorldOptions(TypedDict, total=False):
     """The keyword arguments that envs and tasks pass on to :class:`World`."""
@@ -37,7 +39,7 @@ class World:
 
     def __post_init__(self) -> None:
         for name in ("heading_noise", "reward_noise"):
-            object.__setattr__(self, name, number_between(name, getattr(self, name), 0))
+            object.__setattr__(self, name, number_between(name, getattr(self, name), 0, MAX_NOISE))
         self.sensor  # noqa: B018  (a bad observation is refused now)
 
     def __reduce__(self) -> tuple[Callable[..., World], tuple[Any, ...]]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import shapely
 from scipy.linalg import subspace_angles
+from scipy.spatial import KDTree
 
 from gym_walls import Layout, Task, Zone
 from gym_walls.evaluation.contracts import UnsupportedData, layout_argument
@@ -121,6 +122,14 @@ def test_principal_components_agree_with_an_exact_decomposition():
     sample = visits.sample().astype(float)
     exact = np.linalg.svd((sample - sample.mean(0)) / sample.std(0), full_matrices=False)[0]
     assert subspace_angles(PrincipalComponents.of(visits, 8)(sample), exact[:, :8]).max() < 0.05
+
+
+def test_a_large_pictures_components_still_tell_where_the_agent_is():
+    task = Task("two-room", observation="pixels", observation_size=84)
+    data, positions = task.collect(200, 10), task.collect_positions(200, 10).states
+    points = PrincipalComponents.of(Visits(data), 64)(data.states)
+    nearest = KDTree(points[:1800]).query(points[1800:])[1]
+    assert np.linalg.norm(positions[nearest] - positions[1800:], axis=1).max() < 60
 
 
 def test_landmark_weights_are_continuous_and_sum_to_one():

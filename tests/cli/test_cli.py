@@ -287,6 +287,8 @@ def test_several_folders_make_one_report(command):
         ("run --track walls --gamma 0.9", "fixes its own tasks"),
         ("run --track walls --seeds 3", "fixes its own seeds"),
         ("states s-shape --quantity return", "value,low,high"),
+        ("states s-shape --quantity ratio --behavior target", "give its --episode-length"),
+        ("states s-shape --quantity ratio --episode-length 9", "and its --behavior"),
         ("collect s-shape --out d.npz --target-actions", "FILE.csv"),
         ("report .", "holds no study"),
         ("collect s-shape --out data.txt", "FILE.npz"),

@@ -91,7 +91,8 @@ def test_a_file_from_another_tool_opens(tmp_path):
     assert_holds(Dataset.load(tmp_path / "data.npz"), STORED)
 
 
-def test_the_csv_holds_every_value(tmp_path):
+def test_the_csv_holds_every_value(tmp_path, monkeypatch):
+    monkeypatch.setattr("gym_walls.data.packed_rows.BLOCK_BYTES", 16)  # two rows at a time
     write_csv(Dataset(**STORED), tmp_path / "data.csv")
     rows = list(csv.DictReader((tmp_path / "data.csv").read_text().splitlines()))
     table = {name: np.array([float(row[name]) for row in rows]) for name in rows[0]}

@@ -126,7 +126,7 @@ def test_a_state_listed_twice_needs_two_rows(tmp_path):
 def test_a_huge_file_is_refused(tmp_path):
     with (tmp_path / "values.csv").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
-    with pytest.raises(ValueError, match="limit of 20 MB"):
+    with pytest.raises(ValueError, match="limit of 300 MB"):
         read_predictions(tmp_path / "values.csv", STATES)
 
 
@@ -161,6 +161,8 @@ def test_one_state_with_two_actions_keeps_each_actions_value(tmp_path):
     assert read_predictions(path, states, [7, 8, 0]).tolist() == [70, 80, 5]
     with pytest.raises(ValueError, match=r"line 2: \(1, 2\) with action 8 is not one of"):
         read_predictions(path, states, [7, 9, 0])
+    with pytest.raises(ValueError, match="'action' is for action values"):
+        read_predictions(path, states)
 
 
 def test_several_values_are_read_by_their_names(tmp_path):
@@ -169,6 +171,8 @@ def test_several_values_are_read_by_their_names(tmp_path):
     assert read_predictions(path, states, width=2).tolist() == [[7, 8], [5, 6]]
     with pytest.raises(ValueError, match="value_2"):
         read_predictions(path, states, width=3)
+    with pytest.raises(ValueError, match="has a column 'value_1'"):
+        read_predictions(path, states, width=1)
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,11 @@ def test_stacks_follow_from_the_settings(quick, small_task):
     assert predicted.tolist() == pytest.approx(table.stack_size.tolist())
 
 
+def test_a_stack_is_halved_until_its_datasets_fit(quick, monkeypatch):
+    monkeypatch.setattr("gym_walls.runner.plan.MAX_BYTES", 3 * 200 * 72)  # three datasets
+    assert quick([Stacked()], seeds=5, stack_size=8).stack_size.tolist() == [2, 2, 2, 2, 1]
+
+
 def test_a_subclass_that_changes_the_call_is_not_run_as_its_parent(quick, small_task):
     class Shifted(Stacked):
         def __call__(self, data, seed):

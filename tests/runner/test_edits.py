@@ -187,7 +187,6 @@ def test_an_edit_to_our_own_baselines_is_noticed(project, tmp_path, monkeypatch)
     files = script(level=f"Path({str(checkout)!r}, 'mine.py').read_text()[-1]")
     files["main.py"] = "from pathlib import Path" + files["main.py"]
     project(files)
-    write(checkout, {"mine.py": "# A note.\nK = 1"}, "", "")
     assert project(files) == []
     write(checkout, {"mine.py": "K = 2"}, "", "")
     with pytest.raises(ValueError, match="now gives another result"):

@@ -97,6 +97,12 @@ def world_of(model: Agent, layout: LayoutSpec | None, options: WorldOptions) -> 
                 "the model's envs have different worlds: pass layout=, and any option that differs"
             )
     elif layout is not None:
+        noise = getattr(model.action_space, "heading_noise", 0)
+        if noise and "heading_noise" not in options:
+            raise ValueError(
+                f"the model has no env, and was made with heading_noise={noise:g}: pass that or "
+                "another heading_noise with layout="
+            )
         world = World(**settings)
     elif not options and space.shape == (2,) and space.is_bounded():
         return None

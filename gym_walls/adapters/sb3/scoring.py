@@ -58,8 +58,8 @@ def score_critic(
             if the env's has seen fewer steps than the model.
         norm_reward: Whether rewards were scaled in training, if ``VecNormalize`` has since been set
             up for evaluation.
-        **world: The world's options, if the model has no env. A saved model does not record its
-            noise, so pass that even though nothing asks for it.
+        **world: The world's options, if the model has no env. A model that was made with
+            ``heading_noise`` asks for it.
 
     Raises:
         ValueError: For gSDE, whose noise lasts from step to step; for SAC with ``n_steps`` above 1,

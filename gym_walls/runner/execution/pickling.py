@@ -130,7 +130,7 @@ def our_digest() -> str:
     """Of our code, less what only shows results: an edit to a checkout changes no version."""
     sources = [f for name in OUR_PACKAGES for f in sorted(Path(str(files(name))).rglob("*.py"))]
     used = (file for file in sources if file.parent.name not in ("cli", "plotting", "study"))
-    return digest("".join(map(source_digest, used)).encode())
+    return digest(b"".join(map(Path.read_bytes, used)))  # parsing them would be slow
 
 
 @cache

@@ -1,13 +1,16 @@
 """An evaluator at one setting, and at every combination of some hyper-parameters."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from .discovery import load_evaluator
 from .hyperparameters import Cell, as_cell, configure, name_of
+
+MAX_SETTINGS = 10_000
 
 
 @dataclass(eq=False)
@@ -48,6 +51,11 @@ def variants(
     target: Any, name: str, fixed: Mapping[str, Any], choices: Mapping[str, list[Any]]
 ) -> list[Method]:
     """``target`` with the ``fixed`` values, at each combination of ``choices``."""
+    if math.prod(map(len, choices.values())) > MAX_SETTINGS:
+        raise ValueError(
+            f"the values of {' × '.join(choices)} give {name} more settings than the limit of "
+            f"{MAX_SETTINGS:,}"
+        )
     methods, family = [], object()
     for chosen in product(*choices.values()):
         setting = dict(zip(choices, chosen, strict=True))
@@ -65,7 +73,7 @@ def source_name(source: Any, loaded: Any) -> str:
 def _choices(name: str, listed: Iterable[Any]) -> list[Any]:
     if isinstance(listed, str | bytes) or not isinstance(listed, Iterable):
         raise TypeError(f"sweep takes a list for each hyper-parameter: write {name}=[{listed!r}]")
-    choices = sorted(listed, key=repr) if isinstance(listed, set) else list(listed)
-    if not choices:
+    ordered = sorted(listed, key=repr) if isinstance(listed, set) else listed
+    if not (choices := list(islice(ordered, MAX_SETTINGS + 1))):
         raise ValueError(f"sweep was given no values for {name}")
     return choices

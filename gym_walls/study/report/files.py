@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib import rc_context
 
 from ...files import FilePath, replacing
 from ...progress import track
@@ -29,6 +30,7 @@ from .selection_charts import selection_charts
 
 PAGE = "report.html"
 FIGURES = "figures"
+PNG_DPI = 150
 METHODS_BESIDE_TRACKS = 3  # in each plot of returns, where stored baselines would crowd it
 
 
@@ -91,15 +93,20 @@ def _write(path: Path, content: bytes) -> None:
 
 def _save(chart: Chart, folder: Path) -> dict[str, Any]:
     """Write a chart as PNG and PDF, and return what the page needs to show it."""
-    png, pdf = BytesIO(), BytesIO()
-    chart.figure.savefig(png, format="png", dpi=150)
-    chart.figure.set_layout_engine("none")  # laying out again would double the time
-    chart.figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+    figure, png, pdf = chart.figure, BytesIO(), BytesIO()
+    figure.set_dpi(PNG_DPI)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    # A figure that has any engine, even "none", is drawn twice each time that it is saved.
+    with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        figure.savefig(png, format="png", dpi=PNG_DPI)
+        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
     _write(folder / f"{chart.name}.png", png.getvalue())
     _write(folder / f"{chart.name}.pdf", pdf.getvalue())
     return {
         "name": chart.name,
         "caption": chart.caption,
-        "width": round(100 * chart.figure.get_figwidth()),
+        "width": round(100 * figure.get_figwidth()),
         "png": b64encode(png.getvalue()).decode("ascii"),
     }

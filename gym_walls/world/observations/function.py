@@ -11,17 +11,19 @@ from ..layouts.layout import Layout
 from ..starts import starts_of
 from .sensor import Sensor
 
-MAX_NUMBERS = 1_000_000
+# A predictor is given up to 26,624 observations at once. This allows a 256 × 256 colour picture.
+MAX_OBSERVATION_BYTES = 200_000
+_NUMBERS_AT_ONCE = 2**24
 
 
 def function_sensor(layout: Layout, function: Callable[[States], Any]) -> Sensor:
     """A sensor whose shape and dtype, uint8 or else float32, come from a few trial calls."""
     probes = starts_of(layout).sample(5, np.random.default_rng(0))
     together = _call(function, probes)
-    if not 0 < together[0].size <= MAX_NUMBERS:
+    if not 0 < together[0].nbytes <= MAX_OBSERVATION_BYTES:
         raise ValueError(
-            f"an observation holds at least 1 and at most {MAX_NUMBERS:,} numbers, "
-            f"got shape {together.shape[1:]}"
+            f"an observation takes at least 1 and at most {MAX_OBSERVATION_BYTES:,} bytes, "
+            f"got {together.dtype} of shape {together.shape[1:]}"
         )
     is_picture = together.dtype == np.uint8
     low, high = (
@@ -40,15 +42,18 @@ def function_sensor(layout: Layout, function: Callable[[States], Any]) -> Sensor
 
 
 def _observe(function: Callable[[States], Any], like: Observations, positions: States) -> Any:
-    if len(positions) == 0:
-        return np.empty((0, *like.shape), like.dtype)
-    seen = _call(function, positions)
-    if (seen.shape[1:], seen.dtype) != (like.shape, like.dtype):
-        raise ValueError(
-            f"the observation function first gave {like.dtype} observations of shape {like.shape}, "
-            f"and now {seen.dtype} ones of shape {seen.shape[1:]}"
-        )
-    return seen
+    """(n, ...) from blocks of positions, since a function's temporary arrays can be far larger."""
+    observations = np.empty((len(positions), *like.shape), like.dtype)
+    rows = _NUMBERS_AT_ONCE // like.size
+    for first in range(0, len(positions), rows):
+        seen = _call(function, positions[first : first + rows])
+        if (seen.shape[1:], seen.dtype) != (like.shape, like.dtype):
+            raise ValueError(
+                f"the observation function first gave {like.dtype} observations of shape "
+                f"{like.shape}, and now {seen.dtype} ones of shape {seen.shape[1:]}"
+            )
+        observations[first : first + rows] = seen
+    return observations
 
 
 def _call(function: Callable[[States], Any], positions: States) -> Observations:

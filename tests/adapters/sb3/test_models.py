@@ -182,9 +182,11 @@ def test_an_agent_is_read_in_its_own_world_and_on_its_own_inputs(
     loaded = A2C.load(tmp_path / "model", device="cpu")
     again = task_from_model(loaded, ROOM, vec_normalize=normalizer, **world)
     np.testing.assert_array_equal(again.policy(STATES), task.policy(STATES))
-    for layout in (None, ROOM):
+    for layout, noise in ((None, {}), (ROOM, {"heading_noise": 30})):
         with pytest.raises(ValueError, match="layout="):
-            policy_from_model(loaded, layout, vec_normalize=normalizer)
+            policy_from_model(loaded, layout, vec_normalize=normalizer, **noise)
+    with pytest.raises(ValueError, match="made with heading_noise=30"):
+        task_from_model(loaded, ROOM, vec_normalize=normalizer, observation=observation)
 
 
 def test_a_critic_of_pictures_is_scored_against_a_closed_form():

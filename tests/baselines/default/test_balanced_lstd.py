@@ -220,6 +220,12 @@ def test_bad_settings_are_named(setting):
         BalancedLSTD(**setting)
 
 
+def test_data_past_the_limit_is_refused(chain, monkeypatch):
+    monkeypatch.setattr("gym_walls_baselines.default.balanced_lstd.MAX_TRANSITIONS", 1)
+    with pytest.raises(UnsupportedData, match="at most 1 transitions, got 2"):
+        BalancedLSTD()(chain([0, 1, 1, 1, 2]))
+
+
 def test_it_needs_no_torch():
     code = "import sys, gym_walls_baselines as b; b.BalancedLSTD; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

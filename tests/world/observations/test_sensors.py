@@ -114,6 +114,18 @@ def test_a_function_may_give_numpy_or_torch_and_cannot_move_the_agent(function, 
     assert positions[0, 0] == 5 and not sensor.one_to_one
 
 
+def test_a_large_observation_is_asked_for_in_blocks():
+    sizes = []
+
+    def wide(positions):
+        sizes.append(len(positions))
+        return positions.repeat(25_000, axis=1)
+
+    positions = np.linspace((1, 1), (9, 9), 400, dtype=np.float32)
+    seen = Task("s-shape", observation=wide).observe(positions)
+    assert (seen[:, [0, -1]] == positions).all() and max(sizes) < 400
+
+
 @pytest.mark.parametrize(
     ("observation", "size", "message"),
     [
