@@ -81,8 +81,8 @@ if __name__ == "__main__":
         # The quicker of its two picture observations: the agent's own view, 56 × 56.
         "Minigrid pictures": single("minigrid:MiniGrid-FourRooms-v0", "RGBImgPartialObsWrapper"),
         "RatInABox": ratinabox(),
-        "EnvPool PointMaze, 256 envs": envpool(),
-        "gymnax PointRobot, 4,096 envs": gymnax(),
-        "Minigrid frames": minigrid_frames(),
+        "envpool": envpool(),
+        "gymnax": gymnax(),
+        "frames": minigrid_frames(),
     }
     print(json.dumps(rates))

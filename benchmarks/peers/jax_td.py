@@ -1,13 +1,10 @@
-"""Time TD with the paper's network as a jitted JAX loop: lax.scan over updates, vmap over runs.
+"""TD with the paper's network as a jitted JAX loop: lax.scan over updates, vmap over runs.
 
-Run it in an environment that has jax and optax, under ``taskset -c 0`` to compare it with our
-trainer on one core. It prints one JSON object. It draws minibatches inside the timed region,
-reports compilation apart, and keeps the faster of two ways of laying a minibatch out.
+It runs in the peers' own environment (``make peers``), so it imports nothing of ours. Minibatches
+are drawn inside the loop. ``rows_last`` chooses between two ways of laying one out.
 """
 
-import argparse
-import json
-import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -51,35 +48,23 @@ def train(layers: Any, table: Any, key: Any, *, updates: int, rows_last: bool) -
     return jax.lax.scan(step, (layers, OPTIMIZER.init(layers)), batches)[0][0]
 
 
-def measure(runs: int, updates: int, rows: int) -> dict[str, float]:
-    """Microseconds per update and run, as the best of three, and seconds to compile."""
-    rng = np.random.default_rng(0)
-
-    def uniform(*shape: int) -> Any:
-        return jnp.asarray(2 * rng.random((runs, *shape), dtype=np.float32) - 1)
-
-    layers = [(uniform(m, n) / m**0.5, uniform(n) / m**0.5) for m, n in pairwise(SIZES)]
-    arguments = layers, uniform(rows, 5), jax.random.split(jax.random.key(0), runs)
-    timings = []
-    for rows_last in (False, True):
-        started = time.perf_counter()
-        stacked = jax.jit(jax.vmap(partial(train, updates=updates, rows_last=rows_last)))
-        loop = stacked.lower(*arguments).compile()
-        compile_seconds = time.perf_counter() - started
-        for _ in range(3):
-            started = time.perf_counter()
-            jax.block_until_ready(loop(*arguments))
-            timings.append((time.perf_counter() - started, compile_seconds))
-    seconds, compile_seconds = min(timings)
-    return {
-        f"jax_{runs}_us": 1e6 * seconds / (runs * updates),
-        "jax_compile_seconds": compile_seconds,
-    }
+def fitting(paths: Sequence[str], updates: int, rows_last: bool) -> Callable[[], Any]:
+    """A call that trains a run on each dataset file. The first call compiles."""
+    rng, runs = np.random.default_rng(0), len(paths)
+    layers = [
+        (rng.standard_normal((runs, m, n), np.float32) / m**0.5, np.zeros((runs, n), np.float32))
+        for m, n in pairwise(SIZES)
+    ]
+    arguments = layers, np.stack([*map(_table, paths)]), jax.random.split(jax.random.key(0), runs)
+    arguments = jax.device_put(arguments)
+    loop = jax.jit(jax.vmap(partial(train, updates=updates, rows_last=rows_last)))
+    return lambda: jax.block_until_ready(loop(*arguments))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=60)
-    parser.add_argument("--updates", type=int, default=2000)
-    parser.add_argument("--rows", type=int, default=200_000)
-    print(json.dumps(measure(**vars(parser.parse_args()))))
+def _table(path: str) -> Any:
+    """(n, 5) with standardised states."""
+    with np.load(path) as data:
+        states, rewards, next_states = data["states"], data["rewards"], data["next_states"]
+    mean, spread = states.mean(axis=0), states.std(axis=0)
+    columns = (states - mean) / spread, rewards, (next_states - mean) / spread
+    return np.column_stack(columns).astype(np.float32)

@@ -8,7 +8,8 @@ import numpy as np
 from gym_walls import Drift, EpsilonMix, GoalSeeking, Task, generate_layout
 from gym_walls.oracle.visits import spread_over
 
-from .measures import Findings, once
+from .findings import Findings
+from .measures import once
 
 POSITIONS = 4_096
 

@@ -1,66 +1,60 @@
-"""Data, scores, evaluators and whole studies."""
+"""The runner's own time: running, resuming, merging and reporting, with an idle evaluator."""
 
 from functools import partial
-from importlib.metadata import entry_points
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-from threadpoolctl import threadpool_limits
+from .commands import IDLE_EVALUATOR
+from .findings import Findings
+from .layouts import new_layout
+from .measures import Cost, command, whole_process
+from .released import RELEASE
 
-from gym_walls import Dataset, Task, generate_layout
-from gym_walls.arrays import Floats, States
-from gym_walls.evaluation.contracts import layout_argument
-from gym_walls.study.report import write_report
-
-from .measures import Findings, best, in_new_process, once
-
-STUDY_IMPORTS = """
+SETUP = """
 import gym_walls.oracle.oracle
 from gym_walls import benchmark
-def nothing(data, seed):
+from gym_walls.study.report import write_report
+def idle(data, seed):
     return lambda states: 0 * states[:, 0]
 """
+METHODS, SEEDS = 5, 20
 
 
-def data(found: Findings, seed: int) -> None:
-    task = Task(generate_layout(seed))
+def overhead(found: Findings, seed: int) -> None:
+    del seed  # it is on the three maps
+    (run, report), (run_before, report_before) = map(_study_and_report, (False, True))
+    found.beside("`benchmark`, 3 maps × 20 seeds", run, RELEASE, run_before)
+    found.beside("`write_report` of it", report, RELEASE, report_before)
+    found.at_most("Each run of it, with the truth and starting the workers", run / 60, 0.1, "s")
+
+
+def _study_and_report(released: bool) -> tuple[float, float]:
+    timed = partial(whole_process, setup=SETUP, released=released)
+    timed("benchmark([idle], 'two-room', 1, workers=0)")  # fills the compile cache
     with TemporaryDirectory() as folder:
-        path = Path(folder, "data.npz")
-        for episodes, length in ((10, 100), (100, 2000), (1000, 2000)):
-            dataset, size = task.collect(episodes, length), f"{episodes:,} × {length:,} steps"
-            found.time(f"`collect`, {size}", best(partial(task.collect, episodes, length), 1))
-            found.time(f"`save`, {size}", best(partial(dataset.save, path), 1))
-            found.time(f"`load`, {size}", best(partial(Dataset.load, path), 1))
-    found.tenfold("data (to 2 million steps)", *(partial(task.collect, n) for n in (100, 1000)))
-    found.time("`score`, once the truth is known", best(lambda: task.score(_zeros)))
+        run = timed(f"benchmark([idle], seeds=20, out={folder!r}, report=False)")
+        return run.code_seconds, timed(f"write_report({folder!r})").code_seconds
 
 
-def evaluators(found: Findings, seed: int) -> None:
-    task = Task(generate_layout(seed))
-    small, usual = task.collect(100, 200), task.collect(100, 2000)
-    for entry in entry_points(group="gym_walls.evaluators"):
-        evaluator = entry.load()()
-        fit = partial(evaluator, seed=0, **layout_argument(evaluator, task.layout))
-        with threadpool_limits(1):
-            fit(small)  # may compile
-            tenth, whole = once(partial(fit, small)), once(partial(fit, usual))
-        found.time(f"`{entry.name}`, 100 × 200 steps", tenth)
-        found.time(f"`{entry.name}`, 100 × 2,000 steps", whole)
-        if entry.name == "learned-model":
-            found.at_most("`learned-model`, one fit on one core", whole, 5, " s")
+def large_study(found: Findings, seed: int) -> None:
+    small, large = (_life_of_a_study(seed, seeds) for seeds in (SEEDS, 10 * SEEDS))
+    for step in small:
+        found.tenfold(f"{step}, {METHODS} methods × {SEEDS} seeds", small[step], large[step])
 
 
-def study(found: Findings, seed: int) -> None:
-    del seed  # the target names the three maps
-    with TemporaryDirectory() as folder:
-        run = f"benchmark([nothing], seeds=20, out={folder!r}, report=False)"
-        seconds, _ = in_new_process(STUDY_IMPORTS, run)
-        what = "A study of 3 maps × 20 seeds, a run, with the truth and starting workers"
-        found.at_most(what, seconds / 60, 0.1, " s")
-        found.time("That study, with an evaluator that does nothing, after imports", seconds)
-        found.time("Its report", once(partial(write_report, Path(folder))))
-
-
-def _zeros(states: States) -> Floats:
-    return np.zeros(len(states))
+def _life_of_a_study(seed: int, seeds: int) -> dict[str, Cost]:
+    with TemporaryDirectory() as scratch:
+        first, second, layout = (Path(scratch, name) for name in ("a", "b", "layout.json"))
+        new_layout(seed).save(layout)
+        run = partial(
+            command, "run", "--evaluator", IDLE_EVALUATOR, "--task", layout, "--no-report"
+        )
+        run = partial(run, "--seeds", seeds, "--episodes=10", "--episode-length=100")
+        sweep = "--sweep", "value=" + ",".join(map(str, range(METHODS)))
+        run("--set", f"value={METHODS}", "--out", second)
+        return {
+            "`gym-walls run --no-report`": run(*sweep, "--out", first).cost,
+            "`--resume`, with nothing left to run": run(*sweep, "--out", first, "--resume").cost,
+            "`gym-walls report`": command("report", first).cost,
+            "`gym-walls report`, merged with another's": command("report", first, second).cost,
+        }

@@ -1,22 +1,80 @@
-"""The cost of a TD update with the paper's network: a plain torch loop, and our trainer."""
+"""TD with the paper's network: our trainer, a plain torch loop, JAX and the release."""
 
-import os
-import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from torch.nn import Linear, Sequential, Tanh
 
-from gym_walls.data.dataset import Dataset
-from gym_walls.evaluation.task import Task
-from gym_walls_baselines.neural.td import TD
+from gym_walls import Dataset, Task
+from gym_walls_baselines import TD
 
-from .measures import once
+from ..options import REPOSITORY
+from .findings import Findings
+from .measures import PEERS, Timed, once, whole_process
+from .released import RELEASE
 
-STACKS = (1, 20, 60)
-PLAIN_UPDATES = 2000
+MANY, MOST, FEW_UPDATES = 20, 60, 2000
+JAX, PLAIN = "JAX, jitted and vmapped", "a plain torch loop"
+FIT = """
+from gym_walls import Dataset
+from gym_walls_baselines import TD
+TD().fit_many([Dataset.load(path) for path in {paths}], range({runs}))
+"""
+JAX_FIT = """
+import runpy
+fit = runpy.run_path({script!r})["fitting"]({paths}, {updates}, {rows_last})
+fit()
+"""
+SWEEP = """
+from gym_walls import Dataset
+from gym_walls_baselines import TDRC
+for regularization in (0.5, 2, 10, 30.0):
+    TDRC(regularization=regularization, updates=1, compile=True)(Dataset.load({path!r}), 0)
+"""
+
+
+def whole_processes(found: Findings, seed: int) -> None:
+    with TemporaryDirectory() as scratch:
+        paths = _saved_datasets(Path(scratch), seed, MANY)
+
+        def fit(runs: int, released: bool = False) -> float:
+            code, caches = FIT.format(paths=paths[:runs], runs=runs), Path(scratch, str(released))
+            return whole_process(code, caches=caches, released=released, one_core=True).seconds
+
+        jax = min(timed.seconds for timed in _jax(paths[:1], TD.updates))
+        for state, least in (("cold", 0.5), ("warm", 1)):
+            what, ours = f"One `TD()` fit, {state}", fit(1)
+            found.beside(what, ours, JAX, jax, least, key=f"fit-{state}")
+            found.beside(what, ours, RELEASE, fit(1, released=True))
+        jax = min(timed.seconds for timed in _jax(paths, TD.updates))
+        found.beside(f"{MANY} fits, warm", fit(MANY), JAX, jax, 2, key="twenty-fits")
+
+        whole_process(SWEEP.format(path=paths[0]), caches=(caches := Path(scratch, "sweep")))
+        libraries = len(list((caches / "torch" / "gym-walls").iterdir()))
+        found.at_most("Compilations for four values of TDRC's `regularization`", libraries, 1, "")
+
+
+def td_updates(found: Findings, seed: int) -> None:
+    torch.set_num_threads(1)
+    with TemporaryDirectory() as scratch:
+        paths = _saved_datasets(Path(scratch), seed, MOST)
+        datasets = [Dataset.load(path) for path in paths]
+        jax = min(t.code_seconds for t in _jax(paths, FEW_UPDATES, "fit()")) / (MOST * FEW_UPDATES)
+    plain = min(once(partial(plain_td, datasets[0], FEW_UPDATES)) for _ in range(2)) / FEW_UPDATES
+
+    def per_update(td: TD, runs: int) -> float:
+        return once(partial(td.fit_many, datasets[:runs], range(runs))) / (runs * td.updates)
+
+    per_update(TD(updates=1, compile=True), 1)  # compiles
+    ours = per_update(TD(), MOST)
+    found.beside(f"A stack of {MOST}", ours, JAX, jax, 2)
+    found.beside(f"A stack of {MOST}", ours, PLAIN, plain, 50, key="updates")
+    found.beside(f"A stack of {MANY}", per_update(TD(), MANY), PLAIN, plain, 15)
+    found.beside("A single run", per_update(TD(), 1), PLAIN, plain)
+    uncompiled = per_update(TD(updates=FEW_UPDATES, compile=False), MANY)
+    found.beside(f"A stack of {MANY}, uncompiled", uncompiled, PLAIN, plain)
 
 
 def plain_td(data: Dataset, updates: int) -> None:
@@ -40,37 +98,15 @@ def plain_td(data: Dataset, updates: int) -> None:
         optimizer.step()
 
 
-def measure(updates: int = 40_000) -> dict[str, float]:
-    """Microseconds per update and run (``_us``), and the one-off costs of compiling (``_seconds``).
-
-    The trainer's times are of whole fits on one thread, with scaling and sampling. Compilation is
-    timed in a fresh process with an empty disk cache, and in another that finds the cache filled.
-    """
-    task = Task("s-shape")
-    datasets = [task.collect(seed=seed) for seed in range(max(STACKS))]
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    plain_td(datasets[0], 10)
-    plain = min(once(partial(plain_td, datasets[0], PLAIN_UPDATES)) for _ in range(3))
-    torch.set_num_threads(threads)
-    figures = {"plain_torch_us": 1e6 * plain / PLAIN_UPDATES}
-
-    def per_update(td: TD, runs: int) -> float:
-        seconds = once(partial(td.fit_many, datasets[:runs], range(runs)))
-        return 1e6 * seconds / (runs * td.updates)
-
-    for runs in STACKS:
-        per_update(TD(updates=1, compile=True), runs)  # compiles
-        figures[f"td_{runs}_us"] = per_update(TD(updates=updates, compile=True), runs)
-    figures["td_20_uncompiled_us"] = per_update(TD(updates=PLAIN_UPDATES, compile=False), 20)
-    with tempfile.TemporaryDirectory() as cache:
-        for name in ("compile_seconds", "cached_compile_seconds"):
-            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                figures[name] = fresh.submit(_first_fit_seconds, cache).result()
-    return figures
+def _saved_datasets(folder: Path, seed: int, count: int) -> list[str]:
+    task, paths = Task("s-shape"), [str(folder / f"{run}.npz") for run in range(count)]
+    for run, path in enumerate(paths):
+        task.collect(seed=seed + run).save(path)
+    return paths
 
 
-def _first_fit_seconds(cache: str) -> float:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-    data = Task("s-shape").collect(episodes=1)
-    return once(partial(TD(updates=1, compile=True).fit_many, [data] * 20, range(20)))
+def _jax(paths: list[str], updates: int, then: str = "") -> list[Timed]:
+    """A process on one core for each layout of a minibatch. It fits once, before ``then``."""
+    job = {"script": str(REPOSITORY / "benchmarks/peers/jax_td.py"), "paths": paths}
+    fits = (JAX_FIT.format(**job, updates=updates, rows_last=last) for last in (False, True))
+    return [whole_process(then, fit, python=PEERS, one_core=True) for fit in fits]

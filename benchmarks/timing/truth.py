@@ -10,7 +10,9 @@ from gym_walls.adapters.sb3 import WallsVecEnv, policy_from_model
 from gym_walls.world.policies import Policy
 
 from ..fine_solution import PATH as FINE_SOLUTION
-from .measures import Findings, best, in_new_process, once, short
+from .findings import Findings
+from .layouts import new_layout
+from .measures import CACHE, best, cost, on_all_cores, once, repeated_cost, whole_process
 
 # A tiny solve first, so that loading compiled code is not counted.
 READY = """
@@ -24,30 +26,32 @@ RECIPE_STATES = 256
 
 
 def oracle(found: Findings, seed: int) -> None:
-    seconds, peak = in_new_process(READY, "task.value(states)")
     task = Task("s-shape")
     states = task.evaluation_states()
-    task.rollout_value(states[:1], 2)
+    task.rollout_value(states[:1], 2), task.value(states[:1])  # fills the compile cache
+    solved = whole_process("task.value(states)", READY)
     recipe = once(lambda: task.rollout_value(states[:RECIPE_STATES])) * len(states) / RECIPE_STATES
-    found.at_least("Oracle (solve and 16,384 states) over the paper's recipe", recipe / seconds, 50)
-    found.at_most("Oracle, peak memory of the process", peak, 500, " MB")
-    found.time("Solve and 16,384 states", seconds)
-    found.time(f"The paper's recipe for them, scaled up from {RECIPE_STATES} states", recipe)
+    what, peer = (
+        f"Solve and {len(states):,} states",
+        f"the paper's rollouts, scaled up from {RECIPE_STATES} states",
+    )
+    found.beside(what, solved.code_seconds, peer, recipe, 50)
+    found.at_most("Peak memory of that process", solved.megabytes, 500, " MB")
     found.time("One state, once solved", best(lambda: task.value(states[:1])))
     found.time("`q_values` of one state", best(lambda: task.q_values(states[:1])))
     found.time("`oracle_error`", once(lambda: task.oracle_error))
 
     many = task.collect(500_000, 2).states
-    asks = (partial(task.value, many[:count]) for count in (10**5, 10**6))
-    found.time("A million states", found.tenfold("states (to a million)", *asks))
+    asks = (cost(partial(task.value, many[:count])) for count in (10**5, 10**6))
+    found.tenfold("100,000 states, once solved", *asks)
 
     def solve(areas: int) -> None:
-        size = (400 * areas**0.5, 300 * areas**0.5)
-        task = Task(generate_layout(seed, rooms=4 * areas, zones=2 * areas, size=size))
+        task = Task(new_layout(seed, areas))
         task.value(task.collect(1, 1).states)
 
-    seconds = found.tenfold("paper's area, rooms and zones", partial(solve, 1), partial(solve, 10))
-    found.time("Solve, a new layout of ten times the paper's area", seconds)
+    found.tenfold(
+        "Solve a new layout, by area", *(repeated_cost(partial(solve, n)) for n in (1, 10))
+    )
 
 
 def policies(found: Findings, seed: int) -> None:
@@ -68,7 +72,7 @@ def policies(found: Findings, seed: int) -> None:
             once(Task("s-shape", 0.99, policy, heading_noise=n).scorer) for n in (0, 20)
         )
         found.time(name[0].upper() + name[1:], plain)
-        found.at_most(f"The truth under heading noise of 20°, over none: {name}", turned / plain, 2)
+        found.at_most(f"Under heading noise of 20°, over none: {name}", turned / plain, 2)
     slight = once(Task("s-shape", 0.99, seeker, heading_noise=4).scorer)
     found.time("The deterministic policy under heading noise of 4°", slight)
     for count in (4, 8):
@@ -89,21 +93,17 @@ def accuracy(found: Findings, seed: int) -> None:
     for name in MAPS:
         task, fine = Task(name), np.load(FINE_SOLUTION)[name]
         error = float(np.sqrt(np.mean((task.value(fine[:, :2]) - fine[:, 2]) ** 2)))
-        found.at_most(
-            f"Oracle's RMS error on {name}, against a five times finer mesh", error, 0.02, ""
+        found.at_most(f"RMS error on {name}, against a five times finer mesh", error, 0.02, "")
+        found.figure(f"`oracle_error` on {name}", task.oracle_error)
+    calls = [(_error_share, seed + index, 4 * (index % 2), index // 4) for index in range(8)]
+    what = f"`oracle_error` over the value's range, worst of {len(calls)} new layouts"
+    found.at_most(what, 100 * max(on_all_cores(CACHE.result, calls)), 0.2, "%", key="error")
+
+
+def _error_share(seed: int, thickness: float, negative: int) -> float:
+    task = Task(
+        generate_layout(
+            seed, slant=20, pillars=2, wall_thickness=thickness, negative_zones=negative
         )
-        found.figures.append((f"`oracle_error` on {name}", short(task.oracle_error)))
-    shares = []
-    for index in range(8):
-        thickness, negative = 4 * (index % 2), index // 4
-        options = {
-            "slant": 20,
-            "pillars": 2,
-            "wall_thickness": thickness,
-            "negative_zones": negative,
-        }
-        task = Task(generate_layout(seed + index, **options))  # type: ignore[arg-type]
-        shares.append(task.oracle_error / float(np.ptp(task.value(task.evaluation_states()))))
-    found.at_most(
-        "`oracle_error` over the value's range, worst of 8 new layouts", 100 * max(shares), 0.2, "%"
     )
+    return task.oracle_error / float(np.ptp(task.value(task.evaluation_states())))
