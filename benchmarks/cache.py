@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import math
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import as_completed
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +16,11 @@ import pandas as pd
 import typer
 
 from gym_walls.evaluation.task import Task
-from gym_walls.files import replacing
+from gym_walls.files import write_text
 from gym_walls.progress import track
 from gym_walls.runner.benchmark import benchmark
 from gym_walls.runner.execution.job import Job
+from gym_walls.runner.execution.workers import available_cores, local_pool
 from gym_walls.runner.methods.hyperparameters import hyperparameters
 from gym_walls.study.results import Study
 
@@ -26,15 +29,13 @@ from .sources import code_behind
 
 @dataclass(frozen=True)
 class Cache:
+    """``workers`` is as in ``benchmark``: by default one for each core, and with 0 no other."""
+
     root: Path
+    workers: int | None = None
 
     def study(
-        self,
-        name: str,
-        evaluators: Mapping[str, Any],
-        tasks: Mapping[str, Task],
-        workers: int | None = None,
-        **settings: Any,
+        self, name: str, evaluators: Mapping[str, Any], tasks: Mapping[str, Task], **settings: Any
     ) -> Study:
         """``benchmark``'s study, of which only the missing runs are made.
 
@@ -46,9 +47,9 @@ class Cache:
         if stamp.exists() and stamp.read_bytes() == inputs:
             return Study.load(folder)
 
-        typer.echo(f"Study: {name}", err=True)
+        typer.echo(f"Running the study {name}", err=True)
         stamp.unlink(missing_ok=True)
-        settings |= {"out": folder, "resume": True, "report": False, "workers": workers}
+        settings |= {"out": folder, "resume": True, "report": False, "workers": self.workers}
         run = partial(benchmark, evaluators, dict(tasks), **settings)
         try:
             table = run()
@@ -62,28 +63,51 @@ class Cache:
             stamp.write_bytes(inputs)
         return Study.load(folder)
 
-    def result(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """``function(*arguments)`` as JSON reads it back. Arguments count by their ``repr``.
+    def results(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+        """Each ``function(*call)`` as JSON reads it back. Arguments count by their ``repr``.
 
-        It is redone if the function's module, or any of ours that it imports, has changed.
+        Missing ones run side by side, and each is stored as it finishes. One is redone if the
+        function's module, or any of ours that it imports, has changed.
         """
-        path = self.root / "calls" / f"{function.__name__}-{_digest(arguments)}.json"
-        code = _digest(code_behind(function.__module__))
-        with suppress(FileNotFoundError, ValueError):  # a damaged file is redone too
-            stored = json.loads(path.read_bytes())
-            if stored["code"] == code:
-                return stored["result"]
-        text = json.dumps({"code": code, "result": function(*arguments)})
-        with replacing(path) as stream:
-            stream.write(text.encode())
-        return json.loads(text)["result"]
+        name, code = function.__name__, _digest(code_behind(function.__module__))
+        jobs = [
+            _Call(function, call, code, self.root / "calls" / f"{name}-{_digest(call)}.json")
+            for call in calls
+        ]
+        if missing := [job for job in jobs if not job.is_stored()]:
+            typer.echo(f"Running {len(missing)} of {len(jobs)} calls of {name}", err=True)
+            workers = available_cores() if self.workers is None else self.workers
+            with local_pool(workers, len(missing)) as pool:
+                running = [pool.submit(job) for job in missing]
+                for finished in track(as_completed(running), name, len(running)):
+                    finished.result()
+        return [json.loads(job.path.read_bytes())["result"] for job in jobs]
 
     def rows(
         self, experiment: Callable[..., list[dict[str, Any]]], calls: Iterable[tuple[Any, ...]]
     ) -> pd.DataFrame:
-        """The rows that ``experiment(*call)`` gives for each call, each stored as it finishes."""
-        calls = track(list(calls), experiment.__name__.replace("_", " "))
-        return pd.DataFrame([row for call in calls for row in self.result(experiment, *call)])
+        """The rows that ``experiment(*call)`` gives for each call."""
+        return pd.DataFrame([row for rows in self.results(experiment, calls) for row in rows])
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A job for the runner's workers, which stores its own result."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    code: str
+    path: Path
+    seconds: float = math.inf
+
+    def is_stored(self) -> bool:
+        with suppress(FileNotFoundError, ValueError):  # a damaged file is redone too
+            return bool(json.loads(self.path.read_bytes())["code"] == self.code)
+        return False
+
+    def run(self) -> None:
+        result = self.function(*self.arguments)
+        write_text(json.dumps({"code": self.code, "result": result}), self.path)
 
 
 def _inputs(evaluators: Mapping[str, Any], tasks: Mapping[str, Task]) -> list[Any]:

@@ -9,6 +9,7 @@ import typer
 from .cache import Cache
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+PAGES = REPOSITORY / "docs" / "results"
 
 Quick = Annotated[
     bool, typer.Option("--quick", help="A tiny version, as a check, in results/quick.")
@@ -23,7 +24,7 @@ Device = Annotated[str, typer.Option(help="Where to train: cpu or cuda.")]
 def destinations(quick: bool, out: Path | None) -> tuple[Cache, Path]:
     """The cache, and the folder for the page. Only a full run with no ``out`` writes in docs/."""
     root = out or REPOSITORY / ("results/quick" if quick else "results")
-    return Cache(root), root if quick or out else REPOSITORY / "docs/results"
+    return Cache(root.absolute(), 0 if quick else None), root if quick or out else PAGES
 
 
 def run_command(main: Callable[..., None]) -> None:

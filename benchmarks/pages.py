@@ -1,5 +1,6 @@
 """Rendering the generated pages, and the cells that they have in common."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from matplotlib.figure import Figure
 
 from gym_walls.files import replacing
 from gym_walls.progress import track
-from gym_walls.study.statistics import Difference, Interval
+from gym_walls.study.statistics import ALPHA, Difference, Interval
 from gym_walls.study.tables import interval, number
 
 Figures = Mapping[str, Callable[[], Figure]]
+LOWER, HIGHER, NO_DIFFERENCE, NOT_COMPARED = "lower", "higher", "not significant", "not compared"
 
 
 def render(template: str, **context: Any) -> str:
@@ -25,8 +27,16 @@ def render(template: str, **context: Any) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        number=number, spread=spread, listed=listed, table=markdown, count="{:,.0f}".format
+        number=number,
+        spread=spread,
+        listed=listed,
+        table=markdown,
+        count="{:,.0f}".format,
+        percent="{:.0%}".format,
+        span=span,
+        seeds=lambda seeds: f"seeds {seeds[0]:,} to {seeds[-1]:,}",
     )
+    templates.globals.update(significance=f"{ALPHA:.0%}", confidence=f"{1 - ALPHA:.0%}")
     return templates.get_template(template).render(context).strip() + "\n"
 
 
@@ -52,17 +62,41 @@ def spread(estimate: Interval) -> str:
     return f"{number(estimate.mean)} ({interval(estimate.low, estimate.high)})"
 
 
+def span(values: Iterable[float], written: Callable[[float], str] = number) -> str:
+    """As in "1.36 to 2.26", or one figure if both ends read the same."""
+    values = list(values)
+    return " to ".join(dict.fromkeys(written(end(values)) for end in (min, max)))
+
+
 def direction(comparison: Difference | None) -> str:
     """How the first of two errors stands to the second. None means that a run was lost."""
     if comparison is None:
-        return "not compared"
+        return NOT_COMPARED
     if not comparison.distinguishable:
-        return "not told apart"
-    return "lower" if comparison.mean < comparison.null else "higher"
+        return NO_DIFFERENCE
+    return LOWER if comparison.mean < comparison.null else HIGHER
 
 
 def comparison_cell(comparison: Difference | None) -> str:
-    return f"**{direction(comparison)}**" + (f"<br>{spread(comparison)}" if comparison else "")
+    """A difference or ratio with its interval, in bold if it is significant."""
+    if comparison is None:
+        return NOT_COMPARED
+    return f"**{spread(comparison)}**" if comparison.distinguishable else spread(comparison)
+
+
+def tally(outcomes: Iterable[str], cases: str, preposition: str = "in") -> str:
+    """As in "significantly lower in 14 of 18 cases and higher in 3"."""
+    counts = Counter(outcomes)
+    total, (most, other) = counts.total(), sorted((LOWER, HIGHER), key=lambda way: -counts[way])
+    share = "all" if counts[most] == total else f"{counts[most]} of"
+    text = f"significantly {most} {preposition} {share} {total} {cases}"
+    if not counts[most]:
+        text = f"not significantly different {preposition} any of {total} {cases}"
+    if counts[other]:
+        text += f" and {other} {preposition} {counts[other]}"
+    if counts[NOT_COMPARED]:
+        text += f" ({counts[NOT_COMPARED]} not compared, for lost runs)"
+    return text
 
 
 def listed(items: Iterable[str]) -> str:
@@ -71,9 +105,9 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def grouped(outcomes: Mapping[str, str], preposition: str = "on") -> str:
+def grouped(outcomes: Mapping[str, str]) -> str:
     """Outcomes by place, as in "lower on a and b; higher on c"."""
     return "; ".join(
-        f"{outcome} {preposition} {listed(p for p, found in outcomes.items() if found == outcome)}"
+        f"{outcome} on {listed(p for p, found in outcomes.items() if found == outcome)}"
         for outcome in dict.fromkeys(outcomes.values())
     )

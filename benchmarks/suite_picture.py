@@ -11,7 +11,7 @@ from gym_walls.plotting.style import new_figure, set_title
 from gym_walls.progress import track
 
 
-def main(path: str = "docs/images/suite.png") -> None:
+def main(path: str = "docs/guide/images/suite.png") -> None:
     figure = new_figure(10, 6.2)
     for index, name in enumerate(track(SUITE, "Solving the suite")):
         task = Task(name)

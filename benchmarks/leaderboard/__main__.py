@@ -3,14 +3,13 @@
 import warnings
 from typing import Annotated
 
-import pandas as pd
 import typer
 
 from gym_walls import UnscoredRuns
 from gym_walls.runner import stored
 from gym_walls.runner.tracks.definitions import TRACKS
 
-from ..options import REPOSITORY, run_command
+from ..options import PAGES, run_command
 from . import page, selection, track_results
 from .records import shipped_baselines
 
@@ -26,16 +25,16 @@ def main(
     on_tracks, on_ladder = shipped_baselines("value", "q"), selection.estimators()
     if unknown := set(baseline or ()) - {*on_tracks, *on_ladder}:
         raise ValueError(f"no baseline is called {min(unknown)}")
-    tracks, ladder, runs = list(TRACKS.values()), selection.Ladder(), []
+    tracks, ladder = list(TRACKS.values()), selection.Ladder()
     for name in baseline or on_tracks | on_ladder:
         if name in on_tracks:
             path = stored.FOLDER / f"{name}.json"
             track_results.update(path, on_tracks[name], tracks, workers)
         if name in on_ladder:
             path = selection.FOLDER / f"{name}.json"
-            runs.append(selection.updated_runs(path, on_ladder[name], ladder, workers))
+            selection.update(path, on_ladder[name], ladder, workers)
     if not baseline:
-        page.publish(tracks, pd.concat(runs, ignore_index=True), ladder, REPOSITORY / "docs/results")
+        page.publish(PAGES)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pandas as pd
 from gym_walls.study.scorecard import BETTER, KINDS, OVERALL
 from gym_walls.study.tables import marked, number
 
-from ..pages import grouped, listed
+from ..pages import grouped, span
 
 GENERAL = KINDS[0]
 
@@ -23,13 +23,12 @@ def on_tracks(card: pd.DataFrame) -> list[str]:
     general = scored[scored["kind"] == GENERAL]
     best = general[general["track"] != OVERALL].drop_duplicates("track").set_index("track")
     easiest, hardest = best["score"].idxmin(), best["score"].idxmax()
-    leaders = grouped({str(track): f"`{label}`" for track, label in best["label"].items()})
     sentences = [
         *_overall(general[general["track"] == OVERALL]),
-        f"The lowest score of a general baseline is that of {leaders}. The leader beats all the "
-        f"others, seed by seed, on {listed(best.index[best['verdict'] == BETTER])}.",
-        f"That score runs from {_percent(best['score'].min())} on {easiest} to "
-        f"{_percent(best['score'].max())} on {hardest}.",
+        f"The best general baseline is {_leaders(best['label'])}, and is significantly better than "
+        f"all the others on {(best['verdict'] == BETTER).sum()} of the {len(best)}. Its error runs "
+        f"from {_percent(best['score'].min())} on {easiest} to {_percent(best['score'].max())} on "
+        f"{hardest}.",
     ]
     for kind, words in zip(KINDS[1:], ("assumes the world", "is privileged"), strict=True):
         own = scored[(scored["kind"] == kind) & scored["track"].isin(best.index)]
@@ -37,9 +36,8 @@ def on_tracks(card: pd.DataFrame) -> list[str]:
         if len(leading):
             ratios = leading["score"] / best["score"][leading.index]
             sentences.append(
-                f"The best baseline that {words} has {number(ratios.min())} to "
-                f"{number(ratios.max())} times the best general one's error, on the "
-                f"{len(leading)} of {len(best)} tracks where any has a score."
+                f"The best baseline that {words} has {span(ratios)} times the best general one's "
+                f"error, on the {len(leading)} of {len(best)} tracks where any has a score."
             )
     return sentences
 
@@ -69,9 +67,15 @@ def _overall(ranked: pd.DataFrame) -> list[str]:
     first, second = ranked.head(2).to_dict("records")
     return [
         f"Of the {len(ranked)} general baselines with a score on every track, {name(first)} has "
-        f"the lowest overall: {_percent(first['score'])} of the variance of the true value, "
+        f"the lowest error: {_percent(first['score'])} of the variance of the true value, "
         f"against {_percent(second['score'])} for {name(second)}."
     ]
+
+
+def _leaders(labels: pd.Series) -> str:
+    if labels.nunique() == 1:
+        return f"`{labels.iloc[0]}` on every track"
+    return grouped({str(track): f"`{label}`" for track, label in labels.items()})
 
 
 def _percent(share: float) -> str:

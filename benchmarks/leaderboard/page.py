@@ -1,5 +1,6 @@
 """Writing the leaderboard from stored results."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from gym_walls import benchmark
 from gym_walls.runner.stored import stored_baselines
-from gym_walls.runner.tracks.definitions import Track
+from gym_walls.runner.tracks.definitions import TRACKS, Track
 from gym_walls.study.escaping import escape_markdown
 from gym_walls.study.report.scorecard_chart import scorecard_chart
 from gym_walls.study.scorecard import scorecard
@@ -17,12 +18,17 @@ from gym_walls.study.selection_text import selection_sheet
 from gym_walls.study.tables import interval, number
 
 from ..pages import markdown, render, write_page
-from . import findings
-from .selection import Ladder
+from . import findings, selection
 
 
-def publish(tracks: list[Track], ladder_runs: pd.DataFrame, ladder: Ladder, folder: Path) -> None:
+def publish(folder: Path, tracks: Iterable[Track] = TRACKS.values()) -> None:
+    """Write the page from the stored results, unless the truths have changed since."""
+    tracks, ladder = list(tracks), selection.Ladder()
     table = benchmark([], tracks=tracks, workers=0)
+    if table["truth_differs"].any():
+        raise ValueError("the true values have changed: run python -m benchmarks.leaderboard")
+    runs = [selection.stored_runs(path, ladder) for path in sorted(selection.FOLDER.iterdir())]
+    ladder_runs = pd.concat(runs, ignore_index=True)
     card, choices = scorecard(table), selection_sheet(ladder_runs)
     assert choices
     made_with = [t["versions"] for b in stored_baselines().values() for t in b["tracks"].values()]

@@ -14,7 +14,7 @@ from gym_walls.evaluation.contracts import fit_all
 from gym_walls.runner.execution.isolation import isolated
 from gym_walls.runner.methods.hyperparameters import as_cell, hyperparameters
 
-from ..shared_runs import in_every_stage
+from ..scale import in_every_stage
 
 UPDATES = 40
 # Shares of the largest estimate. Other instruction sets have moved estimates by up to 4e-4, and by

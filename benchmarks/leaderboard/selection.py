@@ -47,8 +47,8 @@ def estimators() -> dict[str, Any]:
     return shipped_baselines("return", "ratio", "q") | values
 
 
-def updated_runs(path: Path, baseline: Any, ladder: Ladder, workers: int | None) -> pd.DataFrame:
-    """A baseline's runs on the ladder, which are made unless its file has current ones."""
+def update(path: Path, baseline: Any, ladder: Ladder, workers: int | None) -> None:
+    """Run a baseline on the ladder, unless its file has current results."""
     stored = read_if_current(path, baseline)
     if stored.get("ladder") != repr(ladder) or not np.allclose(
         stored["returns"], ladder.returns, rtol=0, atol=TOLERANCE * max(ladder.returns)
@@ -59,7 +59,6 @@ def updated_runs(path: Path, baseline: Any, ladder: Ladder, workers: int | None)
         stored |= {"ladder": repr(ladder), "returns": ladder.returns}
         stored["runs"] = as_columns(runs, _COLUMNS)
     write(stored, path)
-    return stored_runs(path, ladder)
 
 
 def stored_runs(path: Path, ladder: Ladder) -> pd.DataFrame:

@@ -2,14 +2,14 @@
 
 from ..options import Out, Quick, destinations, run_command
 from ..pages import render, write_page
-from ..shared_runs import FULL, Scale
+from ..scale import FULL, Scale
 from . import divergence, successors
 
 SEEDS = range(10)
 
 
 def main(quick: Quick = False, out: Out = None) -> None:
-    """Run the counterexample and the successor features, and write docs/results/off-policy.md."""
+    """Run the counterexample and the successor features."""
     cache, folder = destinations(quick, out)
     scale = Scale.of(cache, quick, seeds=SEEDS)
     linear, features = divergence.run(scale), successors.run(scale)

@@ -27,7 +27,7 @@ from gym_walls_baselines import (
 )
 from gym_walls_baselines.neural.gradient_td import GradientTD
 
-from ..shared_runs import FULL, Scale
+from ..scale import FULL, Scale
 
 EXAMPLE = Counterexample()
 LINEAR: dict[str, Any] = {
@@ -63,15 +63,10 @@ SOLVED = "lstd"
 
 
 def run(scale: Scale) -> Study:
-    methods = {label: scale.resize(method) for label, method in METHODS.items()}
-    return scale.cache.study(
+    return scale.run(
         "divergence",
-        methods | {SOLVED: LSTD(features=EXAMPLE)},
+        METHODS | {SOLVED: LSTD(features=EXAMPLE)},
         {EXAMPLE.name: EXAMPLE.task},
-        workers=0,
-        seeds=scale.seeds,
-        episodes=scale.episodes,
-        episode_length=FULL,
         behavior=EXAMPLE.behavior,
         weighting=EXAMPLE.behavior,
     )
@@ -139,13 +134,12 @@ def findings(study: Study, stabilities: pd.DataFrame) -> dict[str, Any]:
         "eigenvalues": np.sort(np.linalg.eigvals(a).real),
         "largest_stable_beta": -np.linalg.eigvals(np.linalg.solve(c, a)).real.min(),
         "determinant": np.linalg.det(a),
-        "weights": weights,
+        "fixed_point_values": features @ weights["fixed_point"],
         "msve": {k: truth.weights @ (features @ w - truth.values) ** 2 for k, w in weights.items()},
         "values": truth.values,
         "diverged": diverged,
         "unstable": unstable,
         "medians": medians,
-        "worst": worst,
         "table": [[*header, "Median MSVE", "Largest MSVE"], *rows],
         "methods": METHODS,
     }

@@ -17,8 +17,8 @@ from gym_walls.study.statistics import bootstrap_interval
 from gym_walls.study.tables import lost_run_notes, number
 from gym_walls.world.layouts.maps import MAPS, THIN_MAPS
 
-from ..pages import comparison_cell, direction, grouped, spread
-from ..shared_runs import FULL, Scale, ratio_between
+from ..pages import comparison_cell, direction, spread, tally
+from ..scale import Scale, named, ratio_between
 from ..tasks import tasks_named
 
 MC, TD = METHODS = "successor-mc", "successor-td"
@@ -28,16 +28,8 @@ CROSSINGS = 400
 
 
 def run(scale: Scale) -> Study:
-    return scale.cache.study(
-        "successors",
-        {name: scale.resize(name) for name in METHODS},
-        tasks_named(DRAWN[:2] if scale.quick else (*MAPS, *THIN_MAPS)),
-        workers=0,
-        seeds=scale.seeds,
-        episodes=scale.episodes,
-        episode_length=FULL,
-        quantity="successor",
-    )
+    maps = tasks_named(DRAWN[:2] if scale.quick else (*MAPS, *THIN_MAPS))
+    return scale.run("successors", named(METHODS), maps, quantity="successor")
 
 
 def gauge_of(task: StoredTask) -> LeakageGauge:
@@ -74,7 +66,7 @@ def findings(table: pd.DataFrame, leaks: pd.DataFrame) -> dict[str, Any]:
     ratios = {name: ratio_between(found, TD, MC) for name, found in errors.items()}
     relative = table.pivot_table("relative_mse", "task", "label")
     shares = (100 * leaks.set_index(["task", "label"])["leakage"]).sort_index()
-    header = ["Map", "Relative MSE: MC", "TD", "TD's MSE over MC's", "Leakage: MC", "TD"]
+    header = ["Map", "Relative MSE: MC", "TD", "MSE: TD ÷ MC", "Leakage: MC", "TD"]
     rows = [
         [
             name,
@@ -86,11 +78,7 @@ def findings(table: pd.DataFrame, leaks: pd.DataFrame) -> dict[str, Any]:
     ]
     thin = shares[shares.index.get_level_values("task").isin(THIN_MAPS)]
     return {
-        "verdict": grouped({name: direction(ratio) for name, ratio in ratios.items()}),
-        "factors": {
-            walls: [r.mean for name, r in ratios.items() if r and name in names]
-            for walls, names in (("thick", MAPS), ("thin", THIN_MAPS))
-        },
+        "tally": tally(map(direction, ratios.values()), "maps", "on"),
         "thin_leakage": thin.groupby("label").mean(),
         "table": [header, *rows],
         "notes": [escape_markdown(note) for note in lost_run_notes(table, summary(table))],

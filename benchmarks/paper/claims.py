@@ -13,6 +13,12 @@ from gym_walls.study.statistics import Difference, log_ratios, paired_difference
 from .results import Results
 
 REACH_IN_STEPS = 2
+SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_APPLICABLE = (
+    "supported",
+    "contradicted",
+    "inconclusive",
+    "n/a",
+)
 
 Sides = tuple[Floats, Floats]  # (seeds,) each
 
@@ -21,7 +27,7 @@ Sides = tuple[Floats, Floats]  # (seeds,) each
 class Claim:
     """``sides(results, map)`` are compared by their ratio if they are squared errors.
 
-    A claim with a ``premise`` is judged only on the maps where that one holds.
+    A claim with a ``premise`` is judged only on the maps where that one is supported.
     """
 
     number: str
@@ -44,12 +50,12 @@ class Claim:
         return (paired_ratio if self.by_ratio else paired_difference)(*self.sides(results, name))
 
     def verdict(self, results: Results, name: str) -> str:
-        if self.premise and self.premise.verdict(results, name) != "holds":
-            return f"moot without {self.premise.number}"
+        if self.premise and self.premise.verdict(results, name) != SUPPORTED:
+            return NOT_APPLICABLE
         found = self.test(results, name)
         if not found.distinguishable:
-            return "not shown"
-        return "holds" if found.mean > found.null else "reversed"
+            return INCONCLUSIVE
+        return SUPPORTED if found.mean > found.null else CONTRADICTED
 
 
 def unrewarded_estimate(results: Results, label: str, name: str) -> Floats:
@@ -130,13 +136,13 @@ CLAIMS = (
     Claim(
         "2a",
         "TD over-estimates the corridor or room with no reward",
-        "mean of estimate − truth there",
+        "TD − truth, in the unrewarded part",
         _over_estimate,
     ),
     Claim(
         "2b",
         "TD under-estimates the rewarded ones",
-        "mean of truth − estimate there",
+        "Truth − TD, in the rewarded parts",
         _under_estimate,
     ),
     Claim(
@@ -149,36 +155,36 @@ CLAIMS = (
     Claim(
         "2d",
         "Away from the walls, TD over-estimates more than MC",
-        "estimate in the unrewarded part, over a step from a wall: TD − MC",
+        "TD − MC, in the unrewarded part and over a step from a wall",
         _further_than_mc,
     ),
     _TD_LEAKS,
-    Claim("2f", "TD leaks more than MC", "leakage: TD − MC", _higher("td", "mc", "leakage")),
+    Claim("2f", "TD leaks more than MC", "Leakage: TD − MC", _higher("td", "mc", "leakage")),
     Claim(
         "3a",
         "The oracle embedding lowers TD's error",
-        "MSVE: TD ÷ TD with it",
+        "MSVE: TD ÷ TD with the oracle",
         _higher("td", "td-oracle-embedding"),
         by_ratio=True,
     ),
     Claim(
         "3b",
         "It removes most of the leakage",
-        "leakage: half of TD's − TD's with it",
+        "Leakage: half of TD's − TD's with the oracle",
         _most_leakage_removed,
         premise=_TD_LEAKS,
     ),
     Claim(
         "4",
         "Successor features lower TD's error",
-        "MSVE: TD ÷ TD with them",
+        "MSVE: TD ÷ TD with successor features",
         _higher("td", "td-successor"),
         by_ratio=True,
     ),
     Claim(
         "5",
         "Time proximity lowers TD's error",
-        "MSVE: TD ÷ TD with it",
+        "MSVE: TD ÷ TD with time proximity",
         _higher("td", "td-proximity"),
         by_ratio=True,
     ),

@@ -13,15 +13,17 @@ from gym_walls_baselines.embeddings import (
     TimeProximity,
 )
 
-from ..shared_runs import FULL, MAP_SETS, SHORT, Scale, in_every_stage, named
+from ..scale import FULL, Scale, in_every_stage, named
 from ..tasks import task_named, tasks_named
 from .exact_layer import ExactLastLayer
 
+MAP_SETS = {"thick": MAPS, "thin": THIN_MAPS}
 ALL_MAPS = (*MAPS, *THIN_MAPS)
 S_SHAPES = ("s-shape", "s-shape-thin")
 FIGURE_9 = ("mc", "td", "mc-oracle-embedding", "td-oracle-embedding")
 FIGURE_11 = ("td", "td-successor", "td-proximity", "td-oracle-embedding")
-MEDIUM = 750  # steps in an episode
+METHODS = tuple(dict.fromkeys(FIGURE_9 + FIGURE_11))
+SHORT, MEDIUM = 250, 750  # steps in an episode
 OTHER_GAMMAS = (0.9, 0.97)
 ALPHAS = {0.0: "td-alpha-0", 0.25: "td-alpha-0.25", 0.5: "td-alpha-0.5"}
 LONG_RUN = 4  # times the paper's updates
@@ -50,16 +52,21 @@ def run_experiments(scale: Scale) -> list[Study]:
     separations = {label: TD(embedding=OracleEmbedding(alpha=a)) for a, label in ALPHAS.items()}
     only_figure_9 = [name for name in FIGURE_9 if name not in FIGURE_11]
     gammas = OTHER_GAMMAS[:1] if scale.quick else OTHER_GAMMAS
-    discounts = {f"{name} {gamma}": Task(name, gamma) for name in ALL_MAPS for gamma in gammas}
+    discounts = {
+        # A quick check lets one map stand for all, since solving them is most of its time.
+        f"{name} {gamma}": task_named(ALL_MAPS[0] if scale.quick else name, gamma)
+        for name in ALL_MAPS
+        for gamma in gammas
+    }
     return [
-        *(scale.run_paper_methods(walls) for walls in MAP_SETS),
+        scale.run("paper-methods", named(METHODS), maps, episode_length=(SHORT, FULL)),
         *(_vary_the_wall(scale, scaling) for scaling in SCALINGS),
         scale.run("controls", controls, maps),
-        scale.run("tails", {"mc-zero-tail": MC(tail="zero")}, maps, (SHORT, FULL)),
+        scale.run("tails", {"mc-zero-tail": MC(tail="zero")}, maps, episode_length=(SHORT, FULL)),
         scale.run("separation", separations, s_shapes),
         scale.run("discounts", named(["td"]), discounts),
-        scale.run("lengths", named(FIGURE_11), maps, [MEDIUM]),
-        scale.run("mc-lengths", named(only_figure_9), s_shapes, [MEDIUM]),
+        scale.run("lengths", named(FIGURE_11), maps, episode_length=MEDIUM),
+        scale.run("mc-lengths", named(only_figure_9), s_shapes, episode_length=MEDIUM),
     ]
 
 

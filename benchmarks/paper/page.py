@@ -6,10 +6,12 @@ from pathlib import Path
 from gym_walls.world.layouts.maps import MAPS
 
 from ..pages import Figures, render, write_page
-from ..shared_runs import FULL, MAP_SETS, Scale
+from ..scale import FULL, Scale
 from . import embedding_figures, experiments, findings, score_figures, tables, thickness
 from .exhibits import SEED, TILE
-from .results import Results
+from .results import TWICE, Results
+
+ERROR_MAPS = ("s-shape", "s-shape-thin", "two-room", "two-room-thin")  # Figures 4 and 5
 
 
 def publish(results: Results, scale: Scale, folder: Path) -> Path:
@@ -22,7 +24,8 @@ def publish(results: Results, scale: Scale, folder: Path) -> Path:
         findings=findings,
         tables=tables,
         thickness=thickness,
-        map_sets=MAP_SETS,
+        twice=TWICE,
+        error_maps=ERROR_MAPS,
         length=FULL,
         seed=SEED,
         tile=TILE,
@@ -34,7 +37,7 @@ def publish(results: Results, scale: Scale, folder: Path) -> Path:
 def _figures(results: Results) -> Figures:
     for_each_map = [
         ("task", score_figures.trajectories_and_truth, MAPS),
-        ("errors", score_figures.predictions_and_errors, experiments.ALL_MAPS),
+        ("errors", score_figures.predictions_and_errors, ERROR_MAPS),
         ("oracle", score_figures.with_and_without_oracle, experiments.S_SHAPES),
     ]
     single = {
@@ -44,7 +47,6 @@ def _figures(results: Results) -> Figures:
         "lengths": score_figures.error_by_length,
         "successor-targets": embedding_figures.successor_targets,
         "discounts": score_figures.leakage_by_discount,
-        "long": score_figures.long_training,
     }
     return {
         "chain": score_figures.pinned_chain,

@@ -8,7 +8,9 @@ import pandas as pd
 from gym_walls.arrays import Floats
 from gym_walls.study.results import StoredTask, Study
 
-from ..shared_runs import FULL
+from ..scale import FULL
+
+TWICE = "td-twice-as-long"
 
 
 class Results:
@@ -49,6 +51,12 @@ class Results:
     def score(self, label: str, name: str, column: str = "msve", **where: Any) -> Floats:
         """(seeds,) one column for a method on a map; ``where`` may set the length or gamma."""
         return np.asarray(self._runs(label, name, **where)[column], np.float64)
+
+    def msve(self, label: str, name: str) -> Floats:
+        """(seeds,) as ``score``, where ``TWICE`` is the long run after twice the usual updates."""
+        if label == TWICE:
+            return self.curves("td-long", name)[2 * self.updates]
+        return self.score(label, name)
 
     def predictions(self, label: str, name: str) -> Floats:
         """(seeds, n) at the map's evaluation states."""

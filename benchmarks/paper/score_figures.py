@@ -14,7 +14,7 @@ from gym_walls.plotting.style import add_legend, looks_for, new_figure, set_titl
 from gym_walls.study.statistics import bootstrap_band
 from gym_walls_baselines.theory import PinnedChain, expected_td
 
-from ..shared_runs import FULL
+from ..scale import FULL
 from ..tasks import task_named
 from .exhibits import SEED
 from .experiments import ALL_MAPS, FIGURE_9, FIGURE_11
@@ -98,24 +98,6 @@ def leakage_by_discount(results: Results) -> Figure:
         name: {f"TD, γ = {g:g}": profile(name, g) for g in results.gammas} for name in ALL_MAPS
     }
     return curves_figure(panels, xlabel="Distance from the wall", ylabel="Share of the jump")
-
-
-def long_training(results: Results) -> Figure:
-    panels = {}
-    for name in ALL_MAPS:
-        msve = results.curves("td-long", name)
-        thousands = [updates / 1000 for updates in msve]
-        panels[name] = {NAMES["td"]: _band(thousands, msve.values())} | {
-            f"{NAMES[label]} at {results.updates:,} updates": _band(
-                thousands, [results.score(label, name)] * len(msve)
-            )
-            for label in ("mc", "td-oracle-embedding")
-        }
-    colours = (LOOKS[NAMES[label]] for label in ("td", "mc", "td-oracle-embedding"))
-    looks = dict(zip(panels[ALL_MAPS[0]], colours, strict=True))
-    return curves_figure(
-        panels, xlabel="Thousands of updates", ylabel="MSVE", log_y=True, looks=looks
-    )
 
 
 def _by_length(results: Results, name: str, labels: Iterable[str]) -> dict[str, Curve]:

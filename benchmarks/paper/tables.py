@@ -1,18 +1,18 @@
 """The page's tables, as Markdown. Every number and verdict is computed from the results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from gym_walls.arrays import Floats
 from gym_walls.study.statistics import bootstrap_interval, paired_ratio
-from gym_walls.study.tables import number
 
 from ..pages import comparison_cell, markdown, spread
-from ..shared_runs import FULL, PAPER_METHODS, SHORT
-from .claims import CLAIMS
-from .experiments import ALPHAS, S_SHAPES
-from .results import Results
+from ..scale import FULL
+from .claims import CLAIMS, SUPPORTED, Claim
+from .experiments import ALL_MAPS, ALPHAS, LONG_RUN, METHODS, S_SHAPES, SHORT
+from .results import TWICE, Results
 
 NAMES = {
     "mc": "MC",
@@ -21,31 +21,26 @@ NAMES = {
     "td-proximity": "TD + time proximity",
     "td-oracle-embedding": "TD + oracle (privileged)",
     "mc-oracle-embedding": "MC + oracle (privileged)",
-    "td-random": "TD + random encoder",
-    "td-successor-by-td": "TD + successor features learned by TD",
-    "td-proximity-mlp": "TD + time proximity, MLP classifier",
-    "td-exact-last-layer": "TD, then the exact fixed point on its last hidden layer",
 }
 HEADINGS = {"msve": "MSVE", "leakage": "leakage"}
 
 
-def claims(results: Results, maps: Sequence[str]) -> str:
-    rows = []
-    for claim in CLAIMS:
-        cells = [
-            f"**{claim.verdict(results, name)}**<br>{spread(claim.test(results, name))}"
-            for name in maps
-        ]
-        rows.append([f"{claim.number}. {claim.text}", claim.measure, *cells])
-    return _table(["Claim", "Measured as", *maps], rows)
+def verdicts(results: Results) -> str:
+    def cell(claim: Claim, name: str) -> str:
+        verdict = claim.verdict(results, name)
+        return f"**{verdict}**" if verdict == SUPPORTED else verdict
+
+    return _by_map("Claim", {f"{c.number}. {c.text}": c for c in CLAIMS}, cell)
 
 
-def methods(results: Results, maps: Sequence[str], column: str) -> str:
-    rows = [
-        [NAMES[label], *(_mean(results.score(label, name, column), column) for name in maps)]
-        for label in PAPER_METHODS
-    ]
-    return _table(["Method", *maps], rows)
+def measures(results: Results) -> str:
+    rows = {f"{claim.number}. {claim.measure}": claim for claim in CLAIMS}
+    return _by_map("Measure", rows, lambda claim, name: comparison_cell(claim.test(results, name)))
+
+
+def methods(results: Results, column: str) -> str:
+    rows = {NAMES[label]: label for label in METHODS}
+    return _by_map("Method", rows, lambda k, name: _mean(results.score(k, name, column), column))
 
 
 def separation(results: Results) -> str:
@@ -54,96 +49,73 @@ def separation(results: Results) -> str:
         [f"{alpha:g}", *(_mean(results.score(label, name, c), c) for name, c in columns)]
         for alpha, label in (ALPHAS | {1.0: "td-oracle-embedding"}).items()
     ]
-    return _table(["α", *(f"TD's {HEADINGS[c]}, {name}" for name, c in columns)], rows)
+    return markdown([["α", *(f"TD's {HEADINGS[c]}, {name}" for name, c in columns)], *rows])
 
 
-def convergence(results: Results, maps: Sequence[str]) -> str:
+def convergence(results: Results) -> str:
     stages = {
-        f"TD, {results.updates:,} updates": "td",
-        NAMES["td-exact-last-layer"]: "td-exact-last-layer",
-        f"TD, {max(results.curves('td-long', maps[0])):,} updates": "td-long",
-        f"MC, {results.updates:,} updates": "mc",
+        "TD": "td",
+        "TD, then LSTD on its last hidden layer": "td-exact-last-layer",
+        f"TD, {LONG_RUN} times the updates": "td-long",
+        "MC": "mc",
     }
-    rows = [
-        [title, heading, *(_mean(results.score(label, name, column), column) for name in maps)]
+    rows = {
+        f"{title}: {heading}": (label, column)
         for column, heading in HEADINGS.items()
         for title, label in stages.items()
-    ]
-    return _table(["Method", "Score", *maps], rows)
+    }
+    return _by_map("Mean", rows, lambda k, name: _mean(results.score(k[0], name, k[1]), k[1]))
 
 
-def fixed_points(results: Results, maps: Sequence[str]) -> str:
-    rows = [
-        [
-            tiles,
-            solution,
-            *(_two_figures(results.exhibits[f"{name}/fixed points"][row, column]) for name in maps),
-        ]
-        for row, tiles in enumerate(("straddle the walls", "meet at the walls"))
-        for column, solution in enumerate(("best fit, MC's limit", "TD's fixed point"))
-    ]
-    return _table(["Tiles", "Solution", *maps], rows)
+def fixed_points(results: Results) -> str:
+    rows = {
+        f"Tiles {tiles} the walls: {solution}": (row, column)
+        for row, tiles in enumerate(("straddle", "meet at"))
+        for column, solution in enumerate(("best fit", "TD's fixed point"))
+    }
+
+    def cell(place: tuple[int, int], name: str) -> str:
+        error = results.exhibits[f"{name}/fixed points"][place]
+        return np.format_float_positional(error, precision=2, fractional=False, trim="-")
+
+    return _by_map("MSVE", rows, cell)
 
 
-def controls(results: Results, maps: Sequence[str]) -> str:
-    labels = ("td-random", "td-successor", "td-successor-by-td", "td-proximity", "td-proximity-mlp")
-    rows = [
-        [NAMES[label], *(_mean(results.score(label, name), "msve") for name in maps)]
-        for label in labels
-    ]
-    twice = [_mean(_twice(results, name), "msve") for name in maps]
-    return _table(["MSVE", *maps], [*rows, [f"TD, {2 * results.updates:,} updates", *twice]])
-
-
-def control_ratios(results: Results, maps: Sequence[str]) -> str:
-    def msve(label: str, name: str) -> Floats:
-        return _twice(results, name) if label == "twice" else results.score(label, name)
-
+def controls(results: Results) -> str:
     pairs = {
+        "Successor features ÷ TD for twice as long": ("td-successor", TWICE),
+        "Time proximity ÷ TD for twice as long": ("td-proximity", TWICE),
         "Random encoder ÷ plain TD": ("td-random", "td"),
-        "Successor features ÷ random encoder": ("td-successor", "td-random"),
-        "Time proximity ÷ random encoder": ("td-proximity", "td-random"),
-        "Successor features ÷ TD for twice as long": ("td-successor", "twice"),
-        "Time proximity ÷ TD for twice as long": ("td-proximity", "twice"),
         "Successor features: learned by TD ÷ by MC": ("td-successor-by-td", "td-successor"),
         "Time proximity: MLP ÷ distance classifier": ("td-proximity-mlp", "td-proximity"),
     }
-    rows = [
-        [title, *(comparison_cell(paired_ratio(msve(a, name), msve(b, name))) for name in maps)]
-        for title, (a, b) in pairs.items()
-    ]
-    return _table(["Ratio of MSVEs", *maps], rows)
+
+    def cell(pair: tuple[str, str], name: str) -> str:
+        return comparison_cell(paired_ratio(*(results.msve(label, name) for label in pair)))
+
+    return _by_map("Ratio of MSVEs", pairs, cell)
 
 
-def tails(results: Results, maps: Sequence[str]) -> str:
-    rows = [
-        [
-            f"{length:,}",
-            tail,
-            heading,
-            *(_mean(results.score(label, name, column, length=length), column) for name in maps),
-        ]
+def tails(results: Results) -> str:
+    rows = {
+        f"{length:,} steps, {tail} tail: {heading}": (label, column, length)
         for length in (SHORT, FULL)
-        for column, heading in (("msve", "MSVE"), ("bias", "Bias"))
+        for column, heading in (("msve", "MSVE"), ("bias", "bias"))
         for label, tail in (("mc", "mean"), ("mc-zero-tail", "zero"))
-    ]
-    return _table(["Steps", "Tail", "Score", *maps], rows)
+    }
 
+    def cell(row: tuple[str, str, int], name: str) -> str:
+        label, column, length = row
+        return _mean(results.score(label, name, column, length=length), column)
 
-def _two_figures(value: float) -> str:
-    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
-
-
-def _twice(results: Results, name: str) -> Floats:
-    return results.curves("td-long", name)[2 * results.updates]
+    return _by_map("Mean", rows, cell)
 
 
 def _mean(values: Floats, column: str) -> str:
-    if column != "msve":
-        return spread(bootstrap_interval(values))
-    median = number(float(np.median(values)))
-    return f"{spread(bootstrap_interval(values, nonnegative=True))}<br>median {median}"
+    return spread(bootstrap_interval(values, nonnegative=column == "msve"))
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return markdown([header, *rows])
+def _by_map(corner: str, rows: Mapping[str, Any], cell: Callable[[Any, str], str]) -> str:
+    """A table with a column for each map, and a row for each title in ``rows``."""
+    body = ([title, *(cell(row, name) for name in ALL_MAPS)] for title, row in rows.items())
+    return markdown([[corner, *ALL_MAPS], *body])

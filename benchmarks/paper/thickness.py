@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from gym_walls.arrays import Floats
 from gym_walls.plotting.curves import Curve, draw_curves, panel_grid, use_log_scale
 from gym_walls.plotting.style import add_legend, looks_for, set_title, style_axes
-from gym_walls.study.statistics import bootstrap_band, bootstrap_interval, paired_difference
+from gym_walls.study.statistics import bootstrap_band, paired_difference
 
-from ..pages import listed, markdown, spread
-from .claims import CLAIMS, Claim, unrewarded_estimate
+from ..pages import comparison_cell, listed, markdown
+from .claims import CLAIMS, SUPPORTED, Claim, unrewarded_estimate
 from .experiments import SCALINGS, THICKNESSES, variant
 from .results import Results
 
@@ -42,35 +42,21 @@ def dependence(results: Results) -> dict[str, str]:
 
     thinnest, thickest = ([variant(THICKNESSES[end], s) for s in SCALINGS] for end in (0, -1))
     standard, unit = ([variant(t, scaling) for t in THICKNESSES] for scaling in SCALINGS)
-    held = {
-        claim.number: [claim.verdict(results, variant(t, s)) == "holds" for s, t in CELLS]
-        for claim in JUDGED
-    }
     return {
         **dict(zip(("stronger_thin", "weaker_thin"), moved(thinnest, thickest), strict=True)),
         **dict(zip(("stronger_unit", "weaker_unit"), moved(unit, standard), strict=True)),
-        "always": listed(number for number, cells in held.items() if all(cells)),
-        "never": listed(number for number, cells in held.items() if not any(cells)),
     }
 
 
-def verdict_table(results: Results) -> str:
-    rows = [
-        [s, f"{t:g}", *(claim.verdict(results, variant(t, s)) for claim in JUDGED)]
-        for s, t in CELLS
-    ]
-    return markdown([["Scaling", "Wall", *(claim.number for claim in JUDGED)], *rows])
+def table(results: Results) -> str:
+    """TD's error over MC's for each wall and scaling, with the claims that are not supported."""
 
+    def cells(name: str) -> list[str]:
+        others = (claim.number for claim in JUDGED if claim.verdict(results, name) != SUPPORTED)
+        return [comparison_cell(CLAIMS[0].test(results, name)), listed(others)]
 
-def score_table(results: Results) -> str:
-    def cell(score: str, label: str, name: str) -> str:
-        values = SCORES[score](results, label, name)
-        return spread(bootstrap_interval(values, nonnegative=score == "MSVE"))
-
-    columns = list(product(SCORES, METHODS))
-    rows = [[s, f"{t:g}", *(cell(*column, variant(t, s)) for column in columns)] for s, t in CELLS]
-    header = [f"{score}: {METHODS[label]}" for score, label in columns]
-    return markdown([["Scaling", "Wall", *header], *rows])
+    rows = [[s, f"{t:g}", *cells(variant(t, s))] for s, t in CELLS]
+    return markdown([["Scaling", "Wall", CLAIMS[0].measure, "Claims not supported"], *rows])
 
 
 def figure(results: Results) -> Figure:

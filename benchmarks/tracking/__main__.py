@@ -36,7 +36,7 @@ def main(
         float, typer.Option(help="Points for White, who also takes a tie.")
     ] = SelfPlay.komi,
 ) -> None:
-    """Run the tracking experiments that are not stored yet, and write docs/results/tracking.md."""
+    """Run the tracking experiments that are not stored yet, and write their page."""
     if not abs(go_komi) < SIZE**2:
         raise typer.BadParameter(
             f"must be between ±{SIZE**2}, got {go_komi}", param_hint="--go-komi"
@@ -53,7 +53,7 @@ def main(
         raise typer.BadParameter(str(error), param_hint="--go-offline-games") from None
     plan = replace(plan, match=match, go_seeds=go_seeds or plan.go_seeds)
     cache, folder = destinations(quick, out)
-    publish(plan, run(plan, cache), folder)
+    publish(plan, run(plan, cache), folder, quick)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,10 @@ def run(plan: Plan, cache: Cache) -> Results:
     sweeps = product(worlds, [plan.sweep_looks], [*tuning, *seeds])
     adapting = product([BlackAndWhite(), worlds[-1]], [plan.idbd_looks], seeds)
     matches = product([plan.match], go.FEATURE_SETS, range(plan.go_seeds))
-    comparisons = product([plan.comparison], plan.maps, [tuning], [range(plan.wall_seeds)])
+    families = [plan.comparison.tile_sizes, (walls.NETWORK,)]
+    comparisons = product(
+        [plan.comparison], families, plan.maps, [tuning], [range(plan.wall_seeds)]
+    )
     return Results(
         cache.rows(ring.sweep_ring, sweeps),
         cache.rows(ring.adapt_on_ring, adapting),

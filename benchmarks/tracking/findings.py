@@ -7,22 +7,24 @@ import pandas as pd
 from scipy import stats
 
 from gym_walls.runner.settings import FIRST_TUNING_SEED
-from gym_walls.study.statistics import ALPHA, Interval, bootstrap_interval, paired_difference
+from gym_walls.study.statistics import (
+    ALPHA,
+    Difference,
+    Interval,
+    bootstrap_interval,
+    paired_difference,
+)
 
+from ..pages import direction, tally
 from . import walls
 
 CONVERGED_LOSS = float(np.log(2))
-LOWER, HIGHER, UNCLEAR, DIVERGED = "lower", "higher", "not told apart", "diverged"
 
 
-def compare(first: Any, second: Any) -> tuple[Interval | None, str]:
+def compare(first: Any, second: Any) -> tuple[Difference | None, str]:
     """The paired difference of two (seeds,) losses, and how the first stands to the second."""
-    if not np.isfinite([first, second]).all():
-        return None, DIVERGED
-    difference = paired_difference(first, second)
-    if not difference.distinguishable:
-        return difference, UNCLEAR
-    return difference, LOWER if difference.mean < 0 else HIGHER
+    difference = paired_difference(first, second) if np.isfinite([first, second]).all() else None
+    return difference, direction(difference)
 
 
 def win_rate(games: pd.DataFrame) -> Interval:
@@ -81,14 +83,10 @@ def go_findings(games: pd.DataFrame) -> list[dict[str, Any]]:
                 "features": features,
                 "both": rate,
                 **{str(colour): win_rate(part) for colour, part in rows.groupby("colour")},
-                "stronger": "tracking"
-                if rate.low > 0.5
-                else "converging"
-                if rate.high < 0.5
-                else "",
+                "stronger": rate.low > 0.5,
+                "weaker": rate.high < 0.5,
                 "black_wins": (rows["won"] == (rows["colour"] == "Black")).mean(),
                 "beats_random": rows["beats_random"].mean(),
-                "tracker_games": rows["tracker_games"].mean(),
                 "tracker_moves": rows["tracker_moves"].mean(),
                 "offline_moves": rows["offline_moves"].mean(),
                 "largest_share": (rows["tracker_moves"] / rows["offline_moves"]).max(),
@@ -119,3 +117,10 @@ def wall_findings(results: pd.DataFrame) -> list[dict[str, Any]]:
             }
         findings.append({"map": name, "features": features, "methods": methods})
     return findings
+
+
+def wall_tally(findings: list[dict[str, Any]], method: str, rival: str, network: bool) -> str:
+    """How a method's error stands to a fixed solution's, with the network or else with tiles."""
+    own = (found for found in findings if (found["features"] == walls.NETWORK) == network)
+    outcomes = (found["methods"][method][rival] for found in own)
+    return tally(outcomes, "maps", "on") if network else tally(outcomes, "cases")

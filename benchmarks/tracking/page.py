@@ -1,16 +1,17 @@
 """Writes tracking.md and its plots from the results."""
 
+from functools import partial
 from pathlib import Path
 
-from gym_walls.runner.settings import FIRST_TUNING_SEED
 from gym_walls.study.statistics import Interval
+from gym_walls_baselines.tracking.ring import STATES
 
-from ..pages import render, write_page
+from ..pages import comparison_cell, render, tally, write_page
 from . import figures, findings, go_engine, ring, walls
 from .experiments import Plan, Results
 
 
-def publish(plan: Plan, results: Results, folder: Path) -> Path:
+def publish(plan: Plan, results: Results, folder: Path, quick: bool) -> Path:
     """Write ``folder``/tracking.md, with its plots in ``folder``/images, and return its path."""
     games, maps = findings.go_findings(results.games), findings.wall_findings(results.walls)
     text = render(
@@ -19,9 +20,13 @@ def publish(plan: Plan, results: Results, folder: Path) -> Path:
         plan=plan,
         ring=ring,
         walls=walls,
-        verdicts=findings,
+        tally=tally,
+        comparison_cell=comparison_cell,
+        wall_tally=partial(findings.wall_tally, maps),
+        states=STATES,
+        converged_loss=findings.CONVERGED_LOSS,
         max_moves=go_engine.MAX_MOVES,
-        first_tuning_seed=FIRST_TUNING_SEED,
+        quick=quick,
         sweep=findings.ring_findings(results.sweep),
         idbd=findings.idbd_findings(results.idbd),
         games=games,

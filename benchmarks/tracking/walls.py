@@ -35,9 +35,12 @@ class Comparison:
     """The sizes of the experiment. The first half of the ``episodes`` is not scored."""
 
     episodes: int = 200
+    episode_length: int = 2000
+    gamma: float = 0.99
     every: int = 10
     tile_sizes: tuple[float, ...] = (400, 120, 60, 30, 15, 7.5)
     tile_episodes: int = 2000
+    network_width: int = 16
     network_episodes: int = 10_000
     network_updates: int = 240_000
 
@@ -51,11 +54,14 @@ class Family(NamedTuple):
 
 
 def compare_on_walls(
-    plan: Comparison, name: str, tuning_seeds: range, seeds: range
+    plan: Comparison, features: Sequence[Any], name: str, tuning_seeds: range, seeds: range
 ) -> list[dict[str, Any]]:
-    """A row for each seed, approximator and method, and on the tuning seeds for each setting."""
-    task = Task(name)
-    tiles = [_tiles(plan, task, size) for size in plan.tile_sizes]
+    """A row for each seed, approximator and method, and on the tuning seeds for each setting.
+
+    Each of ``features`` is the side of a tile, or ``NETWORK``.
+    """
+    task = Task(name, plan.gamma)
+    tiles = [_tiles(plan, task, size) for size in features if size != NETWORK]
     rows: list[dict[str, Any]] = []
 
     def best(label: str, method: str, settings: Sequence[float]) -> float:
@@ -64,8 +70,9 @@ def compare_on_walls(
 
     def results(seed: int) -> Iterator[tuple[str, str, float | None, float]]:
         sizes = {"episodes": plan.episodes, "warmup": plan.episodes // 2, "every": plan.every}
-        stream = Stream(task, seed=seed, behavior=None, **sizes)
-        for label, fixed, learners in [*tiles, _network(plan, task, seed)]:
+        stream = Stream(task, episode_length=plan.episode_length, seed=seed, **sizes)
+        networks = [_network(plan, task, seed)] if NETWORK in features else []
+        for label, fixed, learners in tiles + networks:
             for method, predict in fixed.items():
                 yield label, method, None, _error(stream, predict(stream.states))
             for method, (make, settings) in learners.items():
@@ -106,7 +113,8 @@ def _tiles(plan: Comparison, task: Task, size: float) -> Family:
 
 
 def _network(plan: Comparison, task: Task, seed: int) -> Family:
-    untrained, converged, best = (OnlineNetwork(task.layout.bounds, seed=seed) for _ in range(3))
+    untrained = OnlineNetwork(task.layout.bounds, width=plan.network_width, seed=seed)
+    converged, best = copy.deepcopy(untrained), copy.deepcopy(untrained)
     data = task.collect(plan.network_episodes, OFFLINE_LENGTH, OFFLINE_SEEDS + seed)
     converged.converge(data, plan.network_updates)
     states = data.states[:: OFFLINE_LENGTH // 2]

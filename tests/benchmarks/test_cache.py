@@ -1,4 +1,5 @@
 import importlib
+import os
 import sys
 
 import numpy as np
@@ -35,7 +36,7 @@ def edit(tmp_path, monkeypatch):
 
 
 def test_a_result_is_redone_only_when_code_that_it_imports_changes(edit, tmp_path):
-    cache = Cache(tmp_path / "results")
+    cache = Cache(tmp_path / "results", workers=0)
     experiment = (
         "calls = []\ndef scaled(x):\n    from . import helper\n"
         "    calls.append(x)\n    return helper.FACTOR * x"
@@ -43,17 +44,25 @@ def test_a_result_is_redone_only_when_code_that_it_imports_changes(edit, tmp_pat
     lab = edit(
         __init__="", experiment=experiment, helper="from .deep import FACTOR", deep="FACTOR = 2"
     )
-    assert [cache.result(lab.scaled, x) for x in (1, 2, 1)] == [2, 4, 2]
+    assert [cache.results(lab.scaled, [(x,)])[0] for x in (1, 2, 1)] == [2, 4, 2]
     assert lab.calls == [1, 2]
 
     lab = edit(unrelated="x = 1", deep="'A docstring.'\nFACTOR = 2  # a comment")
-    assert (cache.result(lab.scaled, 1), lab.calls) == (2, [])
+    assert (cache.results(lab.scaled, [(1,)]), lab.calls) == ([2], [])
     lab = edit(deep="FACTOR = 3")
-    assert (cache.result(lab.scaled, 1), lab.calls) == (3, [1])
+    assert (cache.results(lab.scaled, [(1,)]), lab.calls) == ([3], [1])
 
     for path in (cache.root / "calls").iterdir():
         path.write_text("{")
-    assert (cache.result(lab.scaled, 1), lab.calls) == (3, [1, 1])
+    assert (cache.results(lab.scaled, [(1,)]), lab.calls) == ([3], [1, 1])
+
+
+def test_calls_run_in_other_processes_and_those_before_a_failure_are_kept(edit, tmp_path):
+    lab = edit(__init__="", experiment="import os\ndef inverse(x): return 1 / x, os.getpid()")
+    with pytest.raises(ZeroDivisionError):
+        Cache(tmp_path, workers=1).results(lab.inverse, [(2,), (0,)])
+    fresh, kept = Cache(tmp_path, workers=0).results(lab.inverse, [(4,), (2,)])
+    assert fresh == [0.25, os.getpid()] and kept[0] == 0.5 and kept[1] != os.getpid()
 
 
 def test_a_study_depends_on_its_baselines_and_scores_and_on_no_unrelated_code():
@@ -67,7 +76,7 @@ def test_a_study_depends_on_its_baselines_and_scores_and_on_no_unrelated_code():
 
 
 def test_a_study_is_redone_only_when_its_results_would_change(edit, tmp_path, monkeypatch):
-    cache, task = Cache(tmp_path / "results"), Task("two-room", gamma=0.5)
+    cache, task = Cache(tmp_path / "results", workers=0), Task("two-room", gamma=0.5)
     experiment = """
 from dataclasses import dataclass
 from . import helper
@@ -83,7 +92,7 @@ class Flat:
 
     def study(lab, seeds=3, extra=0, task=task):
         sizes = {"seeds": seeds, "episodes": 1, "episode_length": 5}
-        return cache.study("flat", {"flat": lab.Flat(extra)}, {"map": task}, 0, **sizes).table
+        return cache.study("flat", {"flat": lab.Flat(extra)}, {"map": task}, **sizes).table
 
     first = study(edit(__init__="", experiment=experiment, helper="LEVEL = 1"))
     study(edit(), seeds=2)

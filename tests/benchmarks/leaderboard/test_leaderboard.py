@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -101,23 +100,29 @@ def test_a_ladders_runs_are_kept_until_its_returns_change(tmp_path, capsys):
     (task,) = (case.task for case in track_results._section(SAMPLE, False).cases)
     ladder, path = selection.Ladder(episodes=2, seeds=1), tmp_path / "flat.json"
     vars(ladder)["tasks"] = [task]
-    first, again = (selection.updated_runs(path, Flat(), ladder, 0) for _ in range(2))
-    assert first.equals(again) and capsys.readouterr().err.count("Running") == 1
+    for _ in range(2):
+        selection.update(path, Flat(), ladder, 0)
+    first = selection.stored_runs(path, ladder)
+    assert capsys.readouterr().err.count("Running") == 1
     assert first.return_error[0] == pytest.approx(task.expected_return - 1, rel=1e-5)
     ladder.returns[0] *= 1.01
-    selection.updated_runs(path, Flat(), ladder, 0)
+    selection.update(path, Flat(), ladder, 0)
     assert "Running" in capsys.readouterr().err
 
 
-def test_the_page_names_the_leader_and_lists_every_baseline(tmp_path):
-    ladder = selection.Ladder()
-    runs = [selection.stored_runs(path, ladder) for path in selection.FOLDER.iterdir()]
-    page.publish([SAMPLE], pd.concat(runs, ignore_index=True), ladder, tmp_path)
-    text = (tmp_path / "leaderboard.md").read_text("utf-8")
+def test_results_from_other_true_values_are_not_published(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "benchmark", lambda *_, **__: {"truth_differs": np.array([0, 1])})
+    with pytest.raises(ValueError, match="true values have changed"):
+        page.publish(tmp_path)
+
+
+def test_the_page_names_the_leader_and_lists_every_baseline(tmp_path, read_page):
+    page.publish(tmp_path, [SAMPLE])
+    text = read_page(tmp_path / "leaderboard.md")
     general = {
         name: np.prod(baseline["tracks"]["scarce"]["tasks"]["u-shape"]["runs"]["msve"][:2])
         for name, baseline in stored.stored_baselines().items()
         if not any(baseline["flags"].values())
     }
-    assert f"is that of `{min(general, key=general.get)}` on scarce" in text
+    assert f"is `{min(general, key=general.get)}` on every track" in text
     assert all(f"| {name}" in text for names in FOLDERS.values() for name in names)

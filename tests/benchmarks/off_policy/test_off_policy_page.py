@@ -31,9 +31,9 @@ def test_leakage_is_the_share_of_the_jump_that_crosses_the_wall():
     assert gauge.measure(np.full(3000, 20.0))[0] == pytest.approx(0)
 
 
-def test_the_quick_page_has_every_method_and_both_pictures(tmp_path):
+def test_the_quick_page_has_every_method_and_both_pictures(tmp_path, read_page):
     main(quick=True, out=tmp_path)
-    page = (tmp_path / "off-policy.md").read_text(encoding="utf-8")
+    page = read_page(tmp_path / "off-policy.md")
     for label in (*METHODS, divergence.SOLVED, "two-room", "two-room-thin"):
         assert f"\n| {label} |" in page
     assert "not compared" not in page and len(list((tmp_path / "images").iterdir())) == 2

@@ -47,31 +47,31 @@ class MadeUp:
         return depths, self.sign * np.outer(self.scales, gamma**depths)
 
 
-@pytest.mark.parametrize(("opposite", "expected"), [(False, "holds"), (True, "reversed")])
+@pytest.mark.parametrize(("opposite", "expected"), [(False, "supported"), (True, "contradicted")])
 @pytest.mark.parametrize("name", MAPS + THIN_MAPS)
 def test_every_claim_can_hold_and_can_fail(name, opposite, expected):
     results = MadeUp(name, opposite)
     verdicts = {claim.number: claim.verdict(results, name) for claim in CLAIMS}
-    assert verdicts.pop("3b") == ("moot without 2e" if opposite else "holds")
+    assert verdicts.pop("3b") == ("n/a" if opposite else "supported")
     assert verdicts == dict.fromkeys(verdicts, expected)
 
 
 def test_a_margin_that_changes_sign_from_seed_to_seed_shows_nothing():
     results = MadeUp("s-shape", False)
     results.scales = np.array([1, -1, 2, -2, 1, -1, 3, -2.0])
-    assert CLAIMS[1].verdict(results, "s-shape") == "not shown"
+    assert CLAIMS[1].verdict(results, "s-shape") == "inconclusive"
 
 
 def test_removing_under_half_of_the_leakage_is_not_most(monkeypatch):
     monkeypatch.setitem(LEAKAGE, "td-oracle-embedding", 0.25)
     claim = next(claim for claim in CLAIMS if claim.number == "3b")
-    assert claim.verdict(MadeUp("s-shape", False), "s-shape") == "reversed"
+    assert claim.verdict(MadeUp("s-shape", False), "s-shape") == "contradicted"
 
 
 def test_a_blur_that_mc_shares_is_not_blamed_on_td(monkeypatch):
     monkeypatch.setitem(LEAKAGE, "mc", LEAKAGE["td"])
     verdicts = {c.number: c.verdict(MadeUp("s-shape", False), "s-shape") for c in CLAIMS}
-    assert (verdicts["2e"], verdicts["2f"]) == ("holds", "not shown")
+    assert (verdicts["2e"], verdicts["2f"]) == ("supported", "inconclusive")
 
 
 class Varied(MadeUp):
@@ -96,13 +96,11 @@ class Varied(MadeUp):
 )
 def test_a_claim_depends_only_on_the_factor_that_moves_it(places, expected):
     found = thickness.dependence(Varied(places))
-    assert found.pop("always").startswith("2a, ")
     assert found == dict.fromkeys(found, "none") | {expected: "1"}
 
 
-def test_the_summary_names_the_claims_that_need_thin_walls():
-    results = Varied(["s-shape", *THIN_MAPS])
-    assert findings.holding_only(results, THIN_MAPS, MAPS) == "1 (two-room-thin, u-shape-thin)"
-    assert findings.holding_only(results, MAPS, THIN_MAPS) == "none"
-    assert findings.tally(results, MAPS) == "holds, 34; reversed, 0; not shown, 2"
-    assert findings.holding_everywhere(results).startswith("2a, ")
+def test_the_summary_counts_the_verdicts_that_apply():
+    some = findings.verdicts(Varied(["s-shape"]), MAPS)
+    assert some.startswith("Of 36 ") and some.endswith("supported in 34 and contradicted in none")
+    opposite = findings.verdicts(MadeUp("s-shape", True), ["s-shape"])
+    assert opposite.startswith("Of 11 ") and opposite.endswith("in 0 and contradicted in 11")

@@ -3,11 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
 from scipy.stats import gmean
 
 from benchmarks.paper import __main__ as command
-from benchmarks.paper.experiments import VARIED_METHODS, variant
+from benchmarks.paper.experiments import ALL_MAPS, VARIED_METHODS, variant
 from benchmarks.paper.results import Results
 
 
@@ -26,25 +25,14 @@ def inputs(root):
     return given
 
 
-def test_the_page_shows_every_picture_that_was_drawn(root, inputs):
-    text = (root / "paper.md").read_text(encoding="utf-8")
-    linked = set(re.findall(r"\(images/(.+?)\)", text))
-    assert linked == {path.name for path in (root / "images").iterdir()}
-    for name in linked:
-        with Image.open(root / "images" / name) as picture:
-            assert np.asarray(picture.convert("L")).std() > 10
-    assert not re.search(r"\bnan\b", text)
-
-
-def test_the_first_claim_is_the_ratio_in_the_stored_tables_of_both_sets_of_maps(root, inputs):
-    text = (root / "paper.md").read_text(encoding="utf-8")
-    rows = [line for line in text.splitlines() if line.startswith("| 1.")]
-    for row, study in zip(rows, inputs[0][:2], strict=True):
-        table = study.table[study.table.episode_length == 2000]
-        means = table.groupby(["label", "task"]).msve.agg(gmean)
-        shown = [float(number) for number in re.findall(r"<br>(\S+) \(", row)]
-        np.testing.assert_allclose(shown, means["td"] / means["mc"], rtol=6e-3)
-        assert row.count("not shown") == 3  # two seeds can show nothing
+def test_the_first_claim_is_the_ratio_in_the_stored_table(root, inputs, read_page):
+    text = read_page(root / "paper.md")
+    verdicts, measures = (line for line in text.splitlines() if line.startswith("| 1."))
+    table = inputs[0][0].table.query("episode_length == 2000")
+    means = table.groupby(["label", "task"]).msve.agg(gmean)
+    shown = [float(number) for number in re.findall(r"\| (\S+) \(", measures)]
+    np.testing.assert_allclose(shown, (means["td"] / means["mc"])[list(ALL_MAPS)], rtol=6e-3)
+    assert verdicts.count("inconclusive") == 6  # two seeds can show nothing
 
 
 def test_the_long_run_passes_through_plain_td(inputs):
@@ -54,7 +42,7 @@ def test_the_long_run_passes_through_plain_td(inputs):
 
 
 def test_the_variants_differ_in_the_wall_and_in_the_scaling(inputs):
-    unit = inputs[0][3]
+    unit = inputs[0][2]
     assert [task.layout.walls[0].area / 400 for task in unit.tasks.values()] == [0, 1, 4, 16]
     results = Results(*inputs)
     for label in VARIED_METHODS:

@@ -1,6 +1,5 @@
 """The command, its stored results, and the verdicts that it computes."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -36,15 +35,9 @@ def folder(tmp_path_factory):
     return out
 
 
-def test_quick_writes_a_whole_page(folder):
-    page = (folder / "tracking.md").read_text(encoding="utf-8")
-    images = re.findall(r"\]\((images/.*?)\)", page)
-    assert "Its loss is lower at 3 of 3 look probabilities." in page
-    assert len(images) == 5
-    assert all((folder / image).read_bytes().startswith(b"\x89PNG") for image in images)
-    assert not re.search(r"\b(nan|None|inf)\b", page)
-    for table in re.findall(r"(?:^\|.*\n)+", page, flags=re.MULTILINE):
-        assert len({line.count("|") for line in table.splitlines()}) == 1, table
+def test_quick_writes_a_whole_page(folder, read_page):
+    page = read_page(folder / "tracking.md")
+    assert "significantly lower in all 3 worlds." in page and page.count("![") == 5
 
 
 def test_settings_are_chosen_on_the_tuning_seeds_alone(folder):
@@ -62,8 +55,8 @@ def test_verdicts_follow_the_results(folder, tmp_path):
     games = pd.concat([results.games.assign(won=False)] * 10)
     errors = results.walls["error"].mask(results.walls["method"] == walls.IDBD, np.inf)
     changed = results._replace(games=games, walls=results.walls.assign(error=errors))
-    page = publish(QUICK, changed, tmp_path).read_text(encoding="utf-8")
-    assert "It is with 0 of 3 feature sets, and the weaker with 3." in page
+    page = publish(QUICK, changed, tmp_path, quick=True).read_text(encoding="utf-8")
+    assert "stronger player with 0 of 3\n  feature sets, and the weaker with 3." in page
     assert "diverged on 2 of 2 seeds" in page
 
 
@@ -91,4 +84,4 @@ def test_comparisons_say_which_way():
     base, noise = np.arange(10.0), np.random.default_rng(0).normal(0, 0.1, 10)
     assert findings.compare(base - 1 + noise, base)[1] == "lower"
     assert findings.compare(base + 1 + noise, base)[1] == "higher"
-    assert findings.compare(base + noise - noise.mean(), base)[1] == "not told apart"
+    assert findings.compare(base + noise - noise.mean(), base)[1] == "not significant"

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks import observations
-from benchmarks.observations import CONDITIONS, CONTROL, EMBEDDINGS, METHODS
-from benchmarks.shared_runs import in_every_stage
+from benchmarks.observations.__main__ import main
+from benchmarks.observations.experiments import CONDITIONS, CONTROL, EMBEDDINGS, METHODS
+from benchmarks.observations.findings import findings
+from benchmarks.scale import in_every_stage
 
 
 def test_the_control_makes_as_many_updates_as_each_two_stage_method():
@@ -23,17 +24,20 @@ def test_the_answer_is_against_the_control_and_leaves_out_a_method_that_lost_a_r
         for seed in range(6)
     ).assign(task="map", gamma=0.99, episodes=1, episode_length=1, least_msve=np.nan)
     table.loc[table.index[table["label"] == "td-laplacian"][0], "status"] = "diverged"
-    found = observations.findings({CONDITIONS[0]: table})
-    assert found["answers"][CONDITIONS[0]] == (
-        "higher with `td-successor`; lower with `td-proximity`; not compared with `td-laplacian`"
+    found = findings({CONDITIONS[0]: table})
+    assert found["answers"]["position"].startswith(
+        "significantly lower in 1 of 3 comparisons and higher in 1 (1 not compared"
     )
-    assert found["over_control"][1][3] == "**higher**<br>1.50 (1.50 to 1.50)"
+    assert list(found["wins"].values()) == [0, 1, 0]
+    assert found["ratios"].endswith(
+        "**1.50 (1.50 to 1.50)** | **0.500 (0.500 to 0.500)** | not compared |"
+    )
     assert "1 diverged" in found["notes"][-1]
 
 
-def test_every_method_runs_on_every_observation(tmp_path):
-    observations.main(quick=True, out=tmp_path)
-    page = (tmp_path / "observations.md").read_text(encoding="utf-8")
+def test_every_method_runs_on_every_observation(tmp_path, read_page):
+    main(quick=True, out=tmp_path)
+    page = read_page(tmp_path / "observations.md")
     assert "not compared" not in page and "runs of" not in page
     for observation in ("rays", "features", "pixels"):
-        assert page.count(f"| {observation} |") == 3
+        assert page.count(f"| {observation} |") == 2

@@ -1,4 +1,4 @@
-"""The sizes of the pages' studies, and the runs that more than one page shows."""
+"""The size of a page's studies, and running methods at that size."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -11,21 +11,10 @@ from gym_walls.runner.methods.discovery import load_evaluator
 from gym_walls.runner.methods.hyperparameters import configure, hyperparameters
 from gym_walls.study.results import Study
 from gym_walls.study.statistics import Ratio, paired_ratio
-from gym_walls.world.layouts.maps import MAPS, THIN_MAPS
 
 from .cache import Cache
-from .tasks import tasks_named
 
-PAPER_METHODS = (
-    "mc",
-    "td",
-    "mc-oracle-embedding",
-    "td-oracle-embedding",
-    "td-successor",
-    "td-proximity",
-)
-SHORT, FULL = 250, 2000  # steps in an episode
-MAP_SETS = {"thick": MAPS, "thin": THIN_MAPS}
+FULL = 2000  # steps in an episode
 
 
 @dataclass(frozen=True)
@@ -53,24 +42,15 @@ class Scale:
         name: str,
         methods: Mapping[str, Any],
         tasks: Mapping[str, Task],
-        lengths: Iterable[int] = (FULL,),
+        **settings: Any,
     ) -> Study:
-        """The study of ``methods``, which are given at full size, by label."""
-        return self.cache.study(
-            name,
-            {label: self.resize(method) for label, method in methods.items()},
-            tasks,
-            workers=0 if self.quick else None,
-            seeds=self.seeds,
-            episodes=self.episodes,
-            episode_length=tuple(lengths),
-            device=self.device,
-        )
+        """The study of ``methods``, which are given at full size, by label.
 
-    def run_paper_methods(self, walls: str) -> Study:
-        """The paper's methods on one of ``MAP_SETS``, which its page and the leaderboard share."""
-        tasks = tasks_named(MAP_SETS[walls])
-        return self.run(f"paper-methods-{walls}", named(PAPER_METHODS), tasks, (SHORT, FULL))
+        ``settings`` are ``benchmark``'s, and override this scale's.
+        """
+        sizes = {"seeds": self.seeds, "episodes": self.episodes, "episode_length": FULL}
+        resized = {label: self.resize(method) for label, method in methods.items()}
+        return self.cache.study(name, resized, tasks, device=self.device, **sizes | settings)
 
 
 def in_every_stage(method: Any, parameter: str, change: Callable[[Any], Any]) -> Any:

@@ -1,0 +1,1 @@
+"""Each default beside its alternatives, on tuning seeds: docs/results/choices.md."""

@@ -1,0 +1,1 @@
+"""How often intervals contain the truth: docs/results/coverage.md."""

@@ -1,0 +1,1 @@
+"""Whether embeddings help on rays, features and pixels: docs/results/observations.md."""
