@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test setup lint peers
+.PHONY: run test setup lint docs peers
 
 run: .venv/has-baselines  ## Train the baselines, print their ranking and draw their errors
 	$(BIN)/gym-walls run
@@ -17,6 +17,9 @@ lint: setup
 	$(BIN)/mypy gym_walls baselines
 	$(BIN)/lint-imports
 
+docs: .venv/has-docs  ## Build the manual into site/. A broken link or anchor fails
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
 peers:  ## The packages that benchmarks.speed times beside ours
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -r benchmarks/peers/requirements.txt
@@ -26,6 +29,8 @@ peers:  ## The packages that benchmarks.speed times beside ours
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+.venv/has-dev: PROVIDES = baselines docs
+
 .venv/has-%: setup.cfg constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --constraint constraints.txt --editable '.[$*]'
-	touch $@
+	touch $@ $(PROVIDES:%=.venv/has-%)

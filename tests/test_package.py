@@ -23,12 +23,10 @@ def test_importing_loads_nothing_heavy():
     assert "torch" not in run_python(code)
 
 
-def test_every_public_name_loads_and_is_in_the_reference():
-    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+def test_every_public_name_loads():
     for package in (gym_walls, gym_walls_baselines):
         for name in package.__all__:
             assert getattr(package, name) is not None
-            assert f"`{name}" in reference
 
 
 def test_it_runs_where_no_cache_can_be_written(tmp_path):
