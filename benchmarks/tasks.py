@@ -7,8 +7,8 @@ from gym_walls.evaluation.task import Task
 
 
 @cache
-def task_named(name: str, *gamma: float) -> Task:
-    return Task(name, *gamma)
+def task_named(name: str, gamma: float | None = None) -> Task:
+    return Task(name) if gamma is None else Task(name, gamma)
 
 
 def tasks_named(names: Iterable[str]) -> dict[str, Task]:

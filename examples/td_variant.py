@@ -1,4 +1,4 @@
-"""Write a new TD variant on the stacked trainer, and compare it with TD.
+"""Write a new TD variant on the trainer, and compare it with TD.
 
 python examples/td_variant.py [--quick]
 """

@@ -69,4 +69,4 @@ def _by_seed(runs: pd.DataFrame) -> pd.DataFrame:
     """Seeds × labels: the geometric mean of the relative MSVE over tasks; NaN if any has none."""
     logs = np.log(runs["relative_msve"].where(runs["status"] == "ok"))
     means = logs.groupby([runs["seed"], runs["label"]]).agg(lambda own: own.mean(skipna=False))
-    return np.exp(means.unstack())
+    return pd.DataFrame(np.exp(means.unstack()))

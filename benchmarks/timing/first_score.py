@@ -74,7 +74,7 @@ def _first_scores(states: States, released: bool) -> dict[str, Timed]:
     }
 
 
-def _mean_return(start: Floats, seed: list[int]) -> tuple[float, float]:
+def _mean_return(start: States, seed: list[int]) -> tuple[float, float]:
     """The mean of plain rollouts from a (2,) state, and its variance. No oracle is involved."""
     step, rng = Task("s-shape").world.dynamics.step, np.random.default_rng(seed)
     states, returns = np.tile(start, (ROLLOUTS, 1)), np.zeros(ROLLOUTS)

@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from time import process_time
 from typing import Any
 
@@ -17,15 +17,15 @@ from gym_walls_baselines import FQE, LSTD, TD, BalancedLSTD
 
 from ..options import REPOSITORY
 from .findings import Findings
-from .measures import CACHE, OPE_PEERS, on_all_cores
+from .measures import CACHE, OPE_PEERS
 
 EXAMPLE = REPOSITORY / "examples" / "d3rlpy_fqe.py"
 PEER, SEEDS = "d3rlpy's FQE", range(5)
-STACKED, ALONE = f"`fqe`, a stack of {len(SEEDS)}", "`fqe`, 5,000 updates, one run at a time"
+DEFAULT, SHORTER = "`fqe`", "`fqe`, 5,000 updates"
 METHODS = {
-    STACKED: FQE(),
-    ALONE: partial(FQE(updates=5000, compile=True)),  # which hides fit_many
-    f"`td`, a stack of {len(SEEDS)}": TD(),
+    DEFAULT: FQE(),
+    SHORTER: FQE(updates=5000, compile=True),
+    "`td`": TD(),
     "`lstd`": LSTD(),
     "`balanced-lstd`": BalancedLSTD(),
 }
@@ -49,27 +49,19 @@ def trial(method: Any, seeds: Sequence[int]) -> tuple[float, float]:
 def times(found: Findings, seed: int) -> None:
     del seed  # the task is fixed
     _, theirs = _peer_trial(SEEDS[0])
-    datasets = [_task().collect(1)] * len(SEEDS)
-    for method, seeds in ((STACKED, SEEDS), (ALONE, SEEDS[:1])):
-        fit_all(FQE(updates=1, compile=True), datasets[: len(seeds)], seeds, None)  # compiles
-        found.beside(method, trial(METHODS[method], seeds)[1], PEER, theirs, 10)
+    FQE(updates=1, compile=True)(_task().collect(1), 0)  # compiles
+    for name in (DEFAULT, SHORTER):
+        found.beside(name, trial(METHODS[name], SEEDS[:1])[1], PEER, theirs, 10)
 
 
 def errors(found: Findings, seed: int) -> None:
     del seed
     recipe = EXAMPLE.read_text(), (REPOSITORY / "benchmarks/peers/ope-requirements.txt").read_text()
-    calls = [
-        *((_peer_error, seed, recipe) for seed in SEEDS),
-        *((_error, name) for name in METHODS),
-    ]
-    results = on_all_cores(CACHE.result, calls)
-    theirs, ours = (
-        np.mean(results[: len(SEEDS)]),
-        dict(zip(METHODS, results[len(SEEDS) :], strict=True)),
-    )
+    theirs = np.mean(CACHE.results(_peer_error, [(seed, recipe) for seed in SEEDS]))
+    ours = dict(zip(METHODS, CACHE.results(_error, [(name,) for name in METHODS]), strict=True))
     for name, error in {**ours, PEER: theirs}.items():
         found.figure(f"{name}: MSVE", error)
-    for name, most in ((STACKED, 0.5), (ALONE, 1)):
+    for name, most in ((DEFAULT, 0.5), (SHORTER, 1)):
         found.at_most(f"{name}: MSVE over d3rlpy's", ours[name] / theirs, most)
 
 

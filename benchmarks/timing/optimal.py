@@ -14,7 +14,7 @@ from gym_walls.oracle.visits import spread_over
 
 from .findings import Findings
 from .layouts import new_layout
-from .measures import CACHE, best, command, cost, on_all_cores, once
+from .measures import CACHE, best, command, cost, once
 
 TIMED_NOISES, NOISES = (0, 5, 20), (5, 20, 60)
 RUNGS = 10
@@ -68,16 +68,16 @@ def by_command(found: Findings, seed: int) -> None:
 def accuracy(found: Findings, seed: int) -> None:
     # The timed part has the errors under noise on s-shape, which are slow to solve.
     places = [*MAPS, *range(seed, seed + 3)]
-    noisy = [(_noisy_error, place, noise) for noise in NOISES for place in places[1:4]]
-    results = on_all_cores(CACHE.result, [*noisy, *((_exact_figures, place) for place in places)])
-    earned, unbeaten, errors = zip(*results[len(noisy) :], strict=True)
+    noisy = CACHE.results(_noisy_error, [(p, noise) for noise in NOISES for p in places[1:4]])
+    exact = CACHE.results(_exact_figures, [(place,) for place in places])
+    earned, unbeaten, errors = zip(*exact, strict=True)
     where = "no noise, worst of the 3 maps and 3 new layouts"
     found.at_least(
         f"States where the optimal policy earns its value, {where}", min(earned), 99, "%"
     )
     found.at_least(f"States where a search gains under 0.2%, {where}", min(unbeaten), 99, "%")
     found.figure(f"`optimal_error` over the range, {where}", max(errors), "%")
-    worst = np.reshape(results[: len(noisy)], (len(NOISES), -1)).max(axis=1)
+    worst = np.reshape(noisy, (len(NOISES), -1)).max(axis=1)
     where = f"worst of {places[1]}, {places[2]} and a new layout"
     for noise, error in zip(NOISES, worst, strict=True):
         found.at_most(

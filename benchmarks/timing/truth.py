@@ -12,7 +12,7 @@ from gym_walls.world.policies import Policy
 from ..fine_solution import PATH as FINE_SOLUTION
 from .findings import Findings
 from .layouts import new_layout
-from .measures import CACHE, best, cost, on_all_cores, once, repeated_cost, whole_process
+from .measures import CACHE, best, cost, once, repeated_cost, whole_process
 
 # A tiny solve first, so that loading compiled code is not counted.
 READY = """
@@ -95,9 +95,9 @@ def accuracy(found: Findings, seed: int) -> None:
         error = float(np.sqrt(np.mean((task.value(fine[:, :2]) - fine[:, 2]) ** 2)))
         found.at_most(f"RMS error on {name}, against a five times finer mesh", error, 0.02, "")
         found.figure(f"`oracle_error` on {name}", task.oracle_error)
-    calls = [(_error_share, seed + index, 4 * (index % 2), index // 4) for index in range(8)]
+    calls = [(seed + index, 4 * (index % 2), index // 4) for index in range(8)]
     what = f"`oracle_error` over the value's range, worst of {len(calls)} new layouts"
-    found.at_most(what, 100 * max(on_all_cores(CACHE.result, calls)), 0.2, "%", key="error")
+    found.at_most(what, 100 * max(CACHE.results(_error_share, calls)), 0.2, "%", key="error")
 
 
 def _error_share(seed: int, thickness: float, negative: int) -> float:

@@ -70,7 +70,7 @@ def compare_on_walls(
 
     def results(seed: int) -> Iterator[tuple[str, str, float | None, float]]:
         sizes = {"episodes": plan.episodes, "warmup": plan.episodes // 2, "every": plan.every}
-        stream = Stream(task, episode_length=plan.episode_length, seed=seed, **sizes)
+        stream = Stream(task, episode_length=plan.episode_length, seed=seed, behavior=None, **sizes)
         networks = [_network(plan, task, seed)] if NETWORK in features else []
         for label, fixed, learners in tiles + networks:
             for method, predict in fixed.items():

@@ -84,7 +84,7 @@ def test_every_verdict_is_shapelys(awkward_layout):
 @pytest.mark.parametrize("seed", range(6))
 def test_every_verdict_is_shapelys_on_generated_layouts(seed):
     options = {"wall_thickness": 4 * (seed % 2), "scale": 10.0 ** (seed - 3), "pillars": 2}
-    check_against_shapely(generate_layout(2000 + seed, slant=0.3, **options), seed, 1000)
+    check_against_shapely(generate_layout(2000 + seed, slant=17, **options), seed, 1000)
 
 
 @pytest.mark.parametrize(

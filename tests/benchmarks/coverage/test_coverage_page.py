@@ -26,4 +26,4 @@ def test_the_quick_page_has_every_distribution_and_estimator(tmp_path, read_page
     main(quick=True, out=tmp_path)
     page = read_page(tmp_path / "coverage.md")
     assert all(f"\n| {case} |" in page for case in CASES)
-    assert "| `pdis` | `wpdis` | `wdr` |" in page and page.endswith(" of 2 |\n")
+    assert "| `pdis` | `wpdis` | `wdr` |" in page and page.count(" of 2 (") == 3

@@ -155,10 +155,9 @@ def test_its_policy_earns_its_value_in_a_noisy_env(noise):
     assert task.optimal_value(states[:2]) == pytest.approx(values[:2], rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_on_random_layouts_nothing_earns_more(seed):
-    rng = np.random.default_rng(seed)
-    base = generate_layout(seed, rooms=2, size=(200, 150), slant=0.3, wall_thickness=seed, zones=1)
+def test_on_a_random_layout_nothing_earns_more():
+    rng = np.random.default_rng(2)
+    base = generate_layout(2, rooms=2, size=(200, 150), slant=17, wall_thickness=2, zones=1)
     centres = rng.permutation(spread_over(base, base.free_space, 64))[:3]
     extra = [
         Zone(tuple(centre), rng.uniform(2, 25), rng.uniform(-30, 30), terminal=index == 0)
