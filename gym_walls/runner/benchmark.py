@@ -69,8 +69,8 @@ def benchmark(
             By default the three maps.
         seeds: A count, from 0 up, or the seeds themselves; by default 20. A seed fixes the dataset
             for everyone.
-        episodes, episode_length: The size of a dataset: one number or several for each. By default
-            100 episodes of 2,000 steps.
+        episodes: The episodes in a dataset: one number or several; by default 100.
+        episode_length: The steps in each: one number or several; by default 2,000.
         tracks: ``"all"``, a track's name or a list of names. Tracks fix the tasks, the data and the
             seeds, and the baselines' stored results join the table.
         retrain: On tracks, run the baselines here in place of using their stored results.
