@@ -14,6 +14,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 aten = torch.ops.aten
+# These make a tensor of a number, as torch.where does, and vmap beside a tensor with no dimensions.
+_CONVERSIONS = (aten.scalar_tensor.default, aten._to_copy.default)
 
 
 class Recording(NamedTuple):
@@ -53,8 +55,9 @@ class NumbersAsInputs(Mode):  # type: ignore[no-untyped-call]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if func is aten.scalar_tensor.default and kwargs.get("dtype") == torch.float32:
-            return self._input(func, args[0]).clone()  # as in torch.where(condition, x, number)
+        if func in _CONVERSIONS and not isinstance(args[0], Tensor):
+            single = kwargs.get("dtype") == torch.float32
+            return self._input(func, args[0]).clone() if single else func(*args, **kwargs)
         places = tuple(at for at, operand in enumerate(args) if _is_number(operand, args))
         # A whole power compiles to multiplications.
         if not places or (func is aten.pow.Tensor_Scalar and args[1] % 1 == 0):

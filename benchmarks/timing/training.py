@@ -51,16 +51,15 @@ def whole_processes(found: Findings, seed: int) -> None:
         jax = min(timed.seconds for timed in _jax(paths, TD.updates))
         found.beside(f"{MANY} fits, warm", fit(MANY), JAX, jax, 2, key="twenty-fits")
 
-        whole_process(SWEEP.format(path=paths[0]), caches=(caches := Path(scratch, "sweep")))
-        libraries = len(list((caches / "torch" / "gym-walls").iterdir()))
-        found.at_most("Compilations for four values of TDRC's `regularization`", libraries, 1, "")
-
 
 def td_updates(found: Findings, seed: int) -> None:
     torch.set_num_threads(1)
     with TemporaryDirectory() as scratch:
         paths = _saved_datasets(Path(scratch), seed, MOST)
         datasets = [Dataset.load(path) for path in paths]
+        whole_process(SWEEP.format(path=paths[0]), caches=Path(scratch))
+        programs = len(list(Path(scratch, "torch", "gym-walls").glob("*.pt")))
+        found.at_most("Compilations for four values of TDRC's `regularization`", programs, 1, "")
         jax = min(t.code_seconds for t in _jax(paths, FEW_UPDATES, "fit()")) / (MOST * FEW_UPDATES)
     plain = min(once(partial(plain_td, datasets[0], FEW_UPDATES)) for _ in range(2)) / FEW_UPDATES
 

@@ -5,6 +5,8 @@ import pytest
 import torch
 from torch.nn import functional
 
+from gym_walls import Task
+from gym_walls_baselines import FQE, TDRC, TDTargetNetwork
 from gym_walls_baselines.training.fingerprint import NumbersAsInputs, record
 
 LOSSES = {
@@ -13,6 +15,7 @@ LOSSES = {
     "clamps": lambda x, k: x.clamp(k, 2 * k) + x.clamp(max=k) + x.clamp_min(k),
     "powers": lambda x, k: x ** (k + 0.01) + k**x + x**2,
     "in place": lambda x, k: x.clone().mul_(k).add_(k),
+    "a penalty": lambda x, k: x + k * (x**2).sum() / 2 + x.mean() / k,
     "lerp": lambda x, k: x.lerp(x * x, k),
     "mask": lambda x, k: x.masked_fill(x > 1, k),
     "huber": lambda x, k: functional.huber_loss(x, 0 * x, reduction="none", delta=k),
@@ -42,6 +45,24 @@ def test_one_recording_with_anothers_numbers_is_that_other_step(name):
         first(found)
     second(expected)
     torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "values"),
+    [
+        (TDRC, "regularization", (0.5, 10)),
+        (TDRC, "secondary_rate", (0.1, 1)),
+        (TDTargetNetwork, "period", (3, 100)),
+        (FQE, "target_rate", (0.01, 0.5)),
+    ],
+)
+def test_a_baselines_sweep_has_one_fingerprint(kind, field, values):
+    def fingerprint(value):
+        method = kind(**{field: value}, updates=1)
+        stack = next(method._stacks(method._prepare([Task("two-room").collect(1, 9)], [0], None)))
+        return record(stack._update, stack._tensors).operations
+
+    assert len({*map(fingerprint, values)}) == 1
 
 
 def test_numbers_stay_exact_beside_integers_and_doubles():
