@@ -11,12 +11,13 @@ import shapely
 
 from gym_walls import Drift, Layout, Task, Zone
 from gym_walls.evaluation.quantities import QUANTITIES
+from gym_walls.world.published import EPISODE_LENGTH
 
 from .findings import Findings
 from .layouts import new_layout
 from .measures import best, command, cost
 
-POLICY = Drift(45)
+POLICY, LENGTH = Drift(45), f"--episode-length={EPISODE_LENGTH}"
 ESTIMATES: dict[str, Any] = {
     "value": lambda states: np.zeros(len(states)),
     "q": lambda states, actions: np.zeros(len(states)),
@@ -34,7 +35,7 @@ def measure(found: Findings, seed: int) -> None:
         layout, policy = Path(scratch, "layout.json"), Path(scratch, "policy.py")
         tasks[0].layout.save(layout)
         policy.write_text(f"from gym_walls import Drift\npolicy = {POLICY!r}\n")
-        flags = layout, "--policy", f"{policy}:policy", "--behavior", "uniform"
+        flags = layout, "--policy", f"{policy}:policy", "--behavior=uniform", LENGTH
         states = command("states", *flags, "--out", Path(scratch, "states.csv"))
         found.time("`gym-walls states`", states.seconds)
         for name in QUANTITIES:
