@@ -64,18 +64,22 @@ class Task:
 
     @property
     def world(self) -> World:
+        """The layout with its noise and observation."""
         return self._world
 
     @property
     def layout(self) -> Layout:
+        """The arena, walls and zones."""
         return self.world.layout
 
     @property
     def gamma(self) -> float:
+        """The discount."""
         return self._gamma
 
     @property
     def policy(self) -> Policy:
+        """The policy that is evaluated."""
         return self._policy
 
     def __repr__(self) -> str:
