@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
 
 def test_quick_writes_a_whole_page(folder, read_page):
     page = read_page(folder / "tracking.md")
-    assert "significantly lower in all 3 worlds." in page and page.count("![") == 5
+    assert "significantly lower in all 3 coherent worlds." in page and page.count("![") == 5
 
 
 def test_settings_are_chosen_on_the_tuning_seeds_alone(folder):
