@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -56,7 +55,6 @@ class Cost:
 @dataclass(frozen=True)
 class Timed:
     seconds: float  # from starting the interpreter until it has exited
-    cpu_seconds: float  # with those of the children that it waited for
     code_seconds: float  # without start-up, the setup and the exit
     megabytes: float  # the resident peak, without children
     code_megabytes: float  # by which the code raised it
@@ -88,9 +86,9 @@ def whole_process(
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
     line = [*pinned, python, "-c", _PROGRAM.format(setup=setup, code=code, root=str(root))]
     with TemporaryDirectory() as folder:
-        start, cpu_start = time.perf_counter(), _cpu_of_children()
+        start = time.perf_counter()
         printed = _last_line(line, cwd=folder, env=environment)
-        return Timed(time.perf_counter() - start, _cpu_of_children() - cpu_start, *printed)
+        return Timed(time.perf_counter() - start, *printed)
 
 
 def cold_and_warm(code: str, setup: str = "", **options: Any) -> tuple[Timed, Timed]:
@@ -152,11 +150,6 @@ def on_all_cores(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]])
 
 def _peak_megabytes() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-
-
-def _cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def _last_line(line: list[Any], **options: Any) -> Any:
